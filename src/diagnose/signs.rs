@@ -58,6 +58,9 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// So many steps show a solver at work.
+const ENOUGH_STEPS: usize = 3;
+
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(r"^(?:\S*\$|\[[^\]\n]*\][$#]|\S+#|\++) \S|^(?:\S*/)?(?:mpirun|mpiexec|srun) -")
 });
@@ -156,15 +159,26 @@ impl<'c> Signs<'c> {
     /// Whether the program was at work when it died.
     pub(super) fn died_at_work(&self) -> bool {
         let after_steps = |&death: &usize| {
-            self.steps
-                .iter()
-                .filter(|&&step| self.same_run(step, death))
-                .count()
-                >= 3
+            let steps = self.steps.iter();
+            steps.filter(|&&step| self.same_run(step, death)).count() >= ENOUGH_STEPS
         };
         self.died
             .first()
             .is_some_and(|death| self.ran() || after_steps(death))
+    }
+
+    /// Whether a job at work had died before the line at a position. Its peers then lose touch.
+    fn follows_death_at_work(&self, at: usize) -> bool {
+        let precedes = |sign: usize, line: usize| {
+            sign < line
+                && self.lines[sign].source == self.lines[line].source
+                && self.same_run(sign, line)
+        };
+        let death = self.died.iter().find(|&&death| precedes(death, at));
+        death.is_some_and(|&death| {
+            let steps = self.steps.iter().filter(|&&step| precedes(step, death));
+            steps.count() >= ENOUGH_STEPS
+        })
     }
 
     /// Whether several ranks each say that they are alone.
@@ -196,7 +210,7 @@ impl<'c> Signs<'c> {
             let steps = self.steps.iter().filter(|&&step| step > at && !apart(step));
             steps.filter(in_run).count()
         };
-        let worked_on = after(&self.worked) > 0 || steps_after() >= 3;
+        let worked_on = after(&self.worked) > 0 || steps_after() >= ENOUGH_STEPS;
         let started_after = self
             .started
             .iter()
@@ -205,6 +219,7 @@ impl<'c> Signs<'c> {
         match stage {
             Stage::Loader | Stage::Launcher if fatal => !died && (worked_on || started_after),
             Stage::Init if fatal => worked_on || started_after,
+            Stage::Exchange if self.follows_death_at_work(at) => true,
             Stage::Exchange if fatal => worked_on && !died,
             Stage::Exchange => {
                 worked_on
@@ -219,7 +234,7 @@ impl<'c> Signs<'c> {
                         .iter()
                         .chain(self.worked.iter())
                         .any(|sign| in_run(&sign))
-                    || (!died && after(&self.steps) >= 3)
+                    || (!died && after(&self.steps) >= ENOUGH_STEPS)
             }
         }
     }

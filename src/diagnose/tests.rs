@@ -67,7 +67,7 @@ fn gist(log: &str, run: Option<Run>) -> (Outcome, String) {
 
 #[test]
 fn logs_show_their_outcome() {
-    let cases: [(&[&str], _, _); 19] = [
+    let cases: [(&[&str], _, _); 21] = [
         (&["nothing to see"], Unknown, ""),
         (&[STEPS], Unknown, ""),
         (&[GREETING], Ok, ""),
@@ -98,6 +98,16 @@ fn logs_show_their_outcome() {
             "crash:error exchange:warning",
         ),
         (&[STEPS, "Segmentation fault"], FailedLater, ""),
+        (
+            &[STEPS, "*** JOB 1 ON n1 CANCELLED AT noon ***", "exchange"],
+            FailedLater,
+            "exchange:warning",
+        ),
+        (
+            &[STEPS, "exchange", "Segmentation fault"],
+            InitFailed,
+            "exchange:error",
+        ),
         (&["Segmentation fault"], Unknown, ""),
         (
             &["alone", "rank 0 of 1", "rank 0 of 1"],
