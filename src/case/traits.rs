@@ -36,6 +36,14 @@ impl Node {
         traits
     }
 
+    /// The traits in which the nodes of one job should agree.
+    pub(crate) fn peer_traits(&self) -> Traits {
+        let mut traits = self.traits();
+        // Open MPI 5 adds to the library path on other nodes. What it leads to is compared anyway.
+        traits.remove("setting LD_LIBRARY_PATH");
+        traits
+    }
+
     fn add_system(&self, traits: &mut Traits) {
         let system = &self.system;
         let unresolved = self

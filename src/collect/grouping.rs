@@ -13,7 +13,7 @@ pub(super) fn groups(mut nodes: Vec<Node>) -> Vec<NodeGroup> {
     for node in nodes {
         let host = node.host.clone();
         alike
-            .entry(node.traits())
+            .entry(node.peer_traits())
             .or_insert((node, Vec::new()))
             .1
             .push(host);
@@ -65,7 +65,7 @@ pub(super) fn shared_addresses(nodes: &[Node]) -> Vec<SharedAddress> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::case::Interface;
+    use crate::case::{Interface, Setting};
 
     fn node(number: usize) -> Node {
         let interface = |name: &str, address: String| Interface {
@@ -98,5 +98,18 @@ mod tests {
         assert_eq!(shared_addresses(&nodes), [shared]);
         let hosts: Vec<_> = groups(nodes).into_iter().map(|group| group.hosts).collect();
         assert_eq!(hosts, ["n[001-006,008-020]", "n007"]);
+    }
+
+    #[test]
+    fn a_setting_tells_nodes_apart_unless_it_is_the_library_path() {
+        for (name, count) in [("UCX_TLS", 2), ("LD_LIBRARY_PATH", 1)] {
+            let mut nodes = vec![node(1), node(2)];
+            nodes[1].settings.push(Setting {
+                name: name.into(),
+                value: "x".into(),
+                ..Setting::default()
+            });
+            assert_eq!(groups(nodes).len(), count, "{name}");
+        }
     }
 }

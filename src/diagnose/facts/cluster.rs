@@ -178,9 +178,13 @@ fn odd_node(scene: &Scene, kinds: &[&str]) -> Option<Fact> {
     let groups = &scene.case.nodes;
     require(groups.len() > 1)?;
     // Between groups of one size, the usual one is the one that is like the launcher's node.
-    let home = scene.case.launch_node.as_ref().map(|node| node.traits());
+    let home = scene
+        .case
+        .launch_node
+        .as_ref()
+        .map(|node| node.peer_traits());
     let likeness = |group: &NodeGroup| {
-        let traits = group.node.traits();
+        let traits = group.node.peer_traits();
         let usable = group.node.rdma.iter().filter(|port| port.usable()).count();
         let shared = home.iter().flatten();
         (
@@ -192,15 +196,13 @@ fn odd_node(scene: &Scene, kinds: &[&str]) -> Option<Fact> {
     };
     let largest = groups.iter().filter(|group| group.count == groups[0].count);
     let usual = largest.rev().max_by_key(|group| likeness(group))?;
-    let expected = usual.node.traits();
+    let expected = usual.node.peer_traits();
     let (mut hosts, mut differences, mut first_kind) = (Vec::new(), Vec::new(), None);
     for group in groups {
-        let found = group.node.traits();
+        let found = group.node.peer_traits();
         let added = found.keys().filter(|name| !expected.contains_key(*name));
         let mut names: Vec<_> = expected.keys().chain(added).collect();
         names.retain(|name| found.get(*name) != expected.get(*name) && !name.starts_with("probe "));
-        // Open MPI 5 adds to the library path on other nodes. What it leads to is compared anyway.
-        names.retain(|name| *name != "setting LD_LIBRARY_PATH");
         names.retain(|name| kinds.iter().any(|kind| name.starts_with(kind)));
         names.sort_by_key(|name| kinds.iter().position(|kind| name.starts_with(kind)));
         let Some(first) = names.first() else {

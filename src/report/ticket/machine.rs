@@ -20,10 +20,10 @@ pub(crate) fn differences(case: &Case) -> Section {
         .split_first()
         .filter(|(_, others)| !others.is_empty())
     {
-        let usual = most.node.traits();
+        let usual = most.node.peer_traits();
         let mut odd: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for group in others {
-            for change in changes(&usual, &group.node.traits()) {
+            for change in changes(&usual, &group.node.peer_traits()) {
                 odd.entry(change).or_default().push(&group.hosts);
             }
         }

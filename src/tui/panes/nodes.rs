@@ -38,14 +38,14 @@ fn rows(case: &Case) -> Vec<Vec<Cell>> {
     };
     let usual = case
         .rank_node()
-        .map(|node| node.traits())
+        .map(|node| node.peer_traits())
         .unwrap_or_default();
     let groups = case.nodes.iter().enumerate().map(|(index, group)| {
         let (mark, remark) = match (index, case.nodes.len()) {
             (0, 1) => (theme::SUCCESS, "all alike".into()),
             (0, _) => (theme::NOTE, "the largest group".into()),
             _ => {
-                let changes = ticket::changes(&usual, &group.node.traits()).len();
+                let changes = ticket::changes(&usual, &group.node.peer_traits()).len();
                 (theme::WARNING, words::count(changes, "difference"))
             }
         };
