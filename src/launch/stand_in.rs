@@ -104,9 +104,12 @@ impl StandIn {
 
     /// What shows that this stand-in itself could not run, so that its launch proves nothing.
     pub(crate) fn own_failure<'o>(&self, output: &'o Output) -> Option<&'o str> {
+        if *self != Self::InContainer {
+            return None;
+        }
         let mut texts = output.lines.iter().map(|line| line.text.as_str());
-        let is_own = |text: &&str| text.contains(PATH_IN_CONTAINER) && !text.contains("0x");
-        texts.find(is_own).filter(|_| *self == Self::InContainer)
+        // A backtrace names the program too.
+        texts.find(|text| text.contains(PATH_IN_CONTAINER) && !text.contains("0x"))
     }
 }
 

@@ -10,6 +10,7 @@ mod desk;
 mod dialogs;
 mod driver;
 mod keys;
+mod offer;
 mod page;
 mod panes;
 mod subject;

@@ -129,7 +129,7 @@ fn skip_init(scene: &Scene) -> Option<Fact> {
 
 fn stopped(scene: &Scene) -> Option<Fact> {
     let run = scene.watched().filter(|_| scene.failed())?;
-    require(run.ending != Ending::Cancelled)?;
+    require(!run.cancelled())?;
     let slowest = run.ranks.iter().map(|group| group.state).min();
     let stage = match slowest.unwrap_or_default() {
         _ if run.singletons() => "world",

@@ -93,6 +93,13 @@ impl<'a> Scene<'a> {
         self.run().is_some_and(Run::singletons)
     }
 
+    /// What UCX said when the probe could not create a worker. Hydra sometimes loses a rank's last
+    /// words, and then only this tells.
+    pub(super) fn worker_failure(&self) -> Option<&'a [String]> {
+        let ucx = self.node.ucx.as_ref()?;
+        (ucx.worker == Some(false)).then_some(&ucx.worker_messages)
+    }
+
     /// What shows that the launcher or a rank was killed by this signal.
     pub(super) fn killed_by(&self, (number, words): Signal) -> Option<Evidence> {
         let phrases = [words.to_owned(), format!("signal {number} ")];

@@ -62,11 +62,8 @@ fn shm_symptom(scene: &Scene) -> Option<Evidence> {
     })
 }
 
-/// Hydra sometimes loses a rank's last words, and then only the probe's UCX tells.
 fn failed_in_probe(scene: &Scene) -> Option<Evidence> {
-    let ucx = scene.node.ucx.as_ref()?;
-    require(ucx.worker == Some(false))?;
-    let mut messages = ucx.worker_messages.iter();
+    let mut messages = scene.worker_failure()?.iter();
     Some(Evidence {
         source: "probe:ucx".into(),
         text: messages.find(|text| text.contains("shm_open("))?.clone(),

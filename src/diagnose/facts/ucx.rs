@@ -59,10 +59,8 @@ pub(super) fn fails_in_ucx(scene: &Scene) -> Option<Option<Evidence>> {
     let netmod = scene.variable("MPIR_CVAR_CH4_NETMOD").unwrap_or("ucx");
     let needed = device.is_some_and(|device| device.starts_with("ch4:ucx")) && netmod == "ucx"
         || scene.open_mpi() && scene.variable("OMPI_MCA_pml") == Some("ucx");
-    // Hydra sometimes loses a rank's last words.
-    let no_worker = scene.node.ucx.as_ref().and_then(|ucx| ucx.worker) == Some(false);
     let silent = scene.case.output.lines.is_empty() && !scene.hung();
-    let unsaid = (no_worker || silent) && scene.stuck_in_init();
+    let unsaid = (scene.worker_failure().is_some() || silent) && scene.stuck_in_init();
     require(needed && (error.is_some() && scene.stuck() || unsaid))?;
     Some(error)
 }

@@ -8,9 +8,9 @@ use crate::session::Phase;
 use crate::tui::console::Request;
 use crate::tui::dialogs::{Dialog, Question, as_typed};
 use crate::tui::keys::Action;
+use crate::tui::offer::{fix_at, main_fix};
 use crate::tui::page::Target;
 use crate::tui::panes::Pane;
-use crate::tui::subject::{fix_at, main_fix};
 use crate::tui::theme;
 
 /// A job that has taken this long is worth a question, even if its ranks could not be watched.

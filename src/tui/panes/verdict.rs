@@ -4,8 +4,9 @@ use super::{Layout, finding, output, rank_map, section};
 use crate::case::{CaseKind, Evidence, Finding, Fix, FixTrial, Outcome, Run};
 use crate::report::{Report, ticket, words};
 use crate::tui::keys::Action;
+use crate::tui::offer::{fix_at, main_fix};
 use crate::tui::page::{Page, Target};
-use crate::tui::subject::{Subject, fix_at, main_fix};
+use crate::tui::subject::Subject;
 use crate::tui::theme;
 
 /// How much comes before the fold.
