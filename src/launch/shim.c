@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 /* glibc 2.34 gave these new versions; a node with an older one would refuse to start the job. */
@@ -251,7 +252,48 @@ static int exchange(const struct abi *abi, int own, int size) {
     return data[2 * BYTES - 1] == left % 255 + 1;
 }
 
+/* How many more milliseconds start-up may wait for its output to be read. */
+static int flush_budget;
+
+static int (*real_fflush)(FILE *);
+
+/* At load time, since a later dlsym would clear the program's dlerror(). */
+__attribute__((constructor)) static void find_fflush(void) { real_fflush = dlsym(RTLD_NEXT, "fflush"); }
+
+static int has_unread(int file) {
+    int bytes = 0, is_pipe = fcntl(file, F_GETPIPE_SZ) > 0;
+    return is_pipe && !ioctl(file, FIONREAD, &bytes) && bytes > 0;
+}
+
+/* Hydra exits on a rank's abort, and drops the message that the rank flushed just before unless
+ * its proxy has read that already. */
+int fflush(FILE *stream) {
+    if (!real_fflush) find_fflush();
+    int result = real_fflush(stream), saved = errno;
+    if (stream == stdout || stream == stderr)
+        for (; flush_budget > 0 && has_unread(fileno(stream)); flush_budget--) poll(NULL, 0, 1);
+    errno = saved;
+    return result;
+}
+
+__attribute__((noreturn)) static void end(int status) {
+    report("exit", "%d", status);
+    fflush(NULL);
+    _exit(status);
+}
+
+/* Exit handlers run newest first. So MPI's own run, in which MPICH 4.2 and later take leave of the
+ * launcher, and this one ends the process before any of the program's. */
+static int has_last_handler, stopping;
+
+static void last_handler(int status, void *unused) {
+    (void)unused;
+    if (stopping) end(status);
+}
+
 static void entering(void) {
+    flush_budget = getenv("PMI_FD") || getenv("PMI_PORT") ? 500 : 0;
+    has_last_handler = stop && on_exit && !on_exit(last_handler, NULL);
     if (rank <= 0) {
         char program[2048] = {0};
         struct paths loaded = {.count = 0};
@@ -273,14 +315,17 @@ static int leaving(int result) {
     if (!result && comm_rank && comm_size && find_abi(&abi))
         comm_rank(abi.world, &own), comm_size(abi.world, &size);
     report(result ? "error" : stop ? "exchange" : "ready", "%d %d", size, own);
-    if (!stop) return result;
+    if (!stop) {
+        flush_budget = 0;
+        return result;
+    }
     int failed = result || (size > 0 && !exchange(&abi, own, size));
     if (!failed) report("ready", "%d %d", size, own);
     /* Without MPI_Finalize, Open MPI counts even a clean exit as a failure. */
     if (!failed && finalize) finalize();
-    report("exit", "%d", failed);
-    fflush(NULL);
-    _exit(failed);
+    stopping = 1;
+    if (!failed && has_last_handler) exit(0);
+    end(failed);
 }
 
 /* MPI_Init may call PMPI_Init, and a second MPI_Init is the program's own error: watch only one. */
@@ -308,6 +353,7 @@ WRAP(PMPI_Init_thread, (int *count, char ***words, int asked, int *given), (coun
         entering();                                                                     \
         int result = real ? real(info, handler, session) : 1;                           \
         report(result ? "error" : "ready", "-1 -1");                                    \
+        flush_budget = 0;                                                               \
         return result;                                                                  \
     }
 

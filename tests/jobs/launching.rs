@@ -104,6 +104,32 @@ fn init_only_stops_before_the_work() {
     );
 }
 
+/// Runs the worker over a profiling layer, and gives the job's output.
+fn over_a_layer(options: &str, lines: &[&str]) -> String {
+    let printed = script(
+        Anywhere,
+        &format!(
+            "mpicc.mpich -shared -fPIC ${{WORKER%/*}}/layer.c -o liblayer.so
+            mpicc.mpich -DWORK_AT_EXIT $WORKER -o w -L. -llayer -Wl,-rpath,$PWD
+            doctor {options} -- mpiexec.mpich -n 1 ./w; runs"
+        ),
+    );
+    printed.expect(lines);
+    printed.stderr
+}
+
+#[test]
+fn stopping_runs_the_exit_handlers_of_mpi_and_none_of_the_programs() {
+    let output = over_a_layer("--init-only", &["status 0", "runs 0"]);
+    assert!(output.contains("the layer took leave"), "{output}");
+}
+
+#[test]
+fn hydra_has_read_what_start_up_flushed_before_a_rank_can_abort() {
+    let output = over_a_layer("", &["status 0", "runs 2"]);
+    assert!(output.lines().any(|it| it == "0 bytes unread"), "{output}");
+}
+
 #[test]
 fn a_deadlock_in_finalize_is_no_failure_to_start() {
     let printed = script(

@@ -146,15 +146,7 @@ impl Job {
         if self.place.is_skipped() {
             return None;
         }
-        // On a busy machine Hydra may lose all that the ranks print, and some faults show only there.
-        let is_lost = |report: &Value| {
-            report["outcome"] == "init-failed"
-                && report["stack"]["launcher"] == "hydra"
-                && report["findings"][0]["certainty"] != "certain"
-                && report["case"]["output"]["lines"] == Value::Array(Vec::new())
-        };
-        let kept = (0..2).map(|_| self.report()).find(|it| !is_lost(it));
-        let report = kept.unwrap_or_else(|| self.report());
+        let report = self.report();
         Some(Verdict { job: self, report })
     }
 

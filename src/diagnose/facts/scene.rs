@@ -93,8 +93,8 @@ impl<'a> Scene<'a> {
         self.run().is_some_and(Run::singletons)
     }
 
-    /// What UCX said when the probe could not create a worker. Hydra sometimes loses a rank's last
-    /// words, and then only this tells.
+    /// What UCX said when the probe could not create a worker. Where the ranks' messages are lost
+    /// or sent elsewhere, only this tells.
     pub(super) fn worker_failure(&self) -> Option<&'a [String]> {
         let ucx = self.node.ucx.as_ref()?;
         (ucx.worker == Some(false)).then_some(&ucx.worker_messages)
