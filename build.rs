@@ -11,13 +11,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
     embed_knowledge(&out)?;
-    compile_shim(&out)
+    println!("cargo::rerun-if-changed=src/launch/shim_stop.c");
+    compile("src/launch/shim.c", "-USTOP", &out.join("shim.so"))?;
+    compile("src/launch/shim.c", "-DSTOP", &out.join("shim_stop.so"))?;
+    compile(
+        "src/scheduler/slurm_release.c",
+        "-USTOP",
+        &out.join("slurm_release.so"),
+    )
 }
 
-/// Builds the preloaded library. It is C so that it is tiny and brings no runtime into a job.
-fn compile_shim(out: &Path) -> Result<(), Box<dyn Error>> {
-    const SOURCE: &str = "src/launch/shim.c";
-    println!("cargo::rerun-if-changed={SOURCE}");
+/// Builds a preloaded library. It is C so that it is tiny and brings no runtime into a job.
+fn compile(source: &str, variant: &str, library: &Path) -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed={source}");
     let mut compiler = cc::Build::new()
         .opt_level_str("s")
         .debug(false)
@@ -29,42 +35,64 @@ fn compile_shim(out: &Path) -> Result<(), Box<dyn Error>> {
         "-s",
         "-U_FORTIFY_SOURCE",
         "-fno-stack-protector",
-        SOURCE,
+        // Calls within the shim must not go to a program that defines MPI_Init itself.
+        "-Wl,-Bsymbolic-functions",
+        variant,
+        source,
         "-ldl",
         "-o",
     ]);
-    match compiler.arg(out.join("shim.so")).status()?.success() {
+    match compiler.arg(library).status()?.success() {
         true => Ok(()),
-        false => Err(format!("cannot compile {SOURCE}").into()),
+        false => Err(format!("cannot compile {source}").into()),
     }
 }
 
-/// Writes the list of rule files: the path, the text, and the rule as JSON without its samples.
+/// Lists the files of knowledge/: the path, the text, and the text as JSON without its samples.
 /// Parsing every rule's TOML would take half the time of a small diagnosis.
 fn embed_knowledge(out: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=knowledge");
     let mut files = Vec::new();
-    for category in std::fs::read_dir("knowledge")? {
-        let category = category?.path();
-        if category.is_dir() {
-            for file in std::fs::read_dir(category)? {
+    for folder in std::fs::read_dir("knowledge")? {
+        let folder = folder?.path();
+        if folder.is_dir() {
+            for file in std::fs::read_dir(folder)? {
                 files.push(file?.path());
             }
         }
     }
     files.retain(|file| file.extension().is_some_and(|ending| ending == "toml"));
     files.sort();
-    let mut list = String::from("&[\n");
+    let (mut rules, mut definitions) = (String::new(), String::new());
     for file in files {
+        let list = match file.starts_with("knowledge/named") {
+            true => &mut definitions,
+            false => &mut rules,
+        };
         let root = r#"env!("CARGO_MANIFEST_DIR"), "/""#;
-        let mut rule: toml::Table = toml::from_str(&std::fs::read_to_string(&file)?)
-            .map_err(|error| format!("{}: {}", file.display(), error.message()))?;
-        rule.remove("sample");
-        let json = serde_json::to_string(&rule)?;
+        let mut table = read_toml(&file)?;
+        table.remove("sample");
+        let json = serde_json::to_string(&table)?;
         writeln!(
             list,
             "({file:?}, include_str!(concat!({root}, {file:?})), {json:?}),"
         )?;
     }
-    Ok(std::fs::write(out.join("knowledge.rs"), list + "]")?)
+    let mut merged = String::new();
+    for (old, new) in read_toml(Path::new("knowledge/merged.toml"))? {
+        writeln!(merged, "({old:?}, {new}),")?;
+    }
+    for (name, list) in [
+        ("rules", rules),
+        ("definitions", definitions),
+        ("merged", merged),
+    ] {
+        std::fs::write(out.join(name).with_extension("rs"), format!("&[{list}]"))?;
+    }
+    Ok(())
+}
+
+fn read_toml(file: &Path) -> Result<toml::Table, Box<dyn Error>> {
+    let table = toml::from_str(&std::fs::read_to_string(file)?);
+    Ok(table.map_err(|error| format!("{}: {}", file.display(), error.message()))?)
 }

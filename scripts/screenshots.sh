@@ -6,6 +6,8 @@
 # The jobs run as an ordinary user on a throw-away host, node01, that has only loopback.
 # Needs user namespaces, and: apt-get install tmux gawk librsvg2-bin fonts-dejavu-core iproute2
 #   elfutils libmpich-dev libopenmpi-dev
+# Those of batch jobs are taken on the tests' Slurm cluster, which needs root and what
+# `scripts/test.sh --all` installs.
 set -euo pipefail
 
 # Makes the throw-away host. Descriptors keep the repository in reach below the new mounts.
@@ -147,6 +149,49 @@ take_pictures() {
     finish
 }
 
+# Makes the user's home before the cluster, so that its nodes see it.
+make_cluster() {
+    exec 3<"$2" 4<"$1/screenshots" 5<"$1/scripts/screenshot.awk" 6<"$0" 7<"$1/tests/places/slurm.sh"
+    for folder in /tmp /home; do mount -t tmpfs tmpfs $folder; done
+    mkdir -p /home/user/bin /home/user/run
+    install /dev/fd/3 /home/user/bin/mpi-doctor
+    cat <&5 >/tmp/screenshot.awk
+    cat <&6 >/tmp/screenshots.sh
+    cat <&7 >/tmp/slurm.sh
+    { grep '^root:' /etc/passwd; echo 'user:x:1000:1000::/home/user:/bin/bash'; } >/tmp/passwd
+    mount --bind /tmp/passwd /etc/passwd
+    chown -R 1000:1000 /home/user
+    cd /home/user/run
+    exec env -i HOME=/home/user USER=user PATH=/home/user/bin:/usr/bin:/bin:/usr/sbin LANG=C.UTF-8 \
+        bash /tmp/slurm.sh --accounting bash /tmp/screenshots.sh --take-batch-pictures
+}
+
+take_batch_pictures() {
+    local user='setpriv --reuid 1000 --regid 1000 --clear-groups'
+    tmux new-session -d -s keep \; set -g status off
+    build_programs
+    printf '%s\n' '#!/bin/bash' '#SBATCH --nodes=2 --ntasks-per-node=2' '#SBATCH --time=30' '' \
+        'export UCX_TLS=rc' 'srun --mpi=pmi2 ./hello' >solver.sh
+    $user sbatch -Q -J mesh --wait --wrap 'srun --mpi=pmi2 ./hello'
+    # shellcheck disable=SC2016
+    $user sbatch -Q -J sweep --array=1-6 --wait --wrap '[ $SLURM_ARRAY_TASK_ID != 4 ]' || true
+    $user sbatch -Q -J post --dependency=afterok:2 --wrap true
+    $user sbatch -Q --wait solver.sh || true
+
+    start 80 24 "$user mpi-doctor job"
+    await 'the latest first'
+    shoot jobs
+    press Enter 'start-up failed'
+    shoot job
+    finish
+
+    scontrol update node=n3 state=drain reason='bad DIMM'
+    start 80 24 "$user mpi-doctor -- sbatch --nodes=3 solver.sh"
+    await 'bad DIMM'
+    shoot queue
+    finish
+}
+
 # A week of job output in small: real launches, most of them broken.
 make_logs() {
     local number=1000
@@ -167,10 +212,17 @@ make_logs() {
 case "${1:-}" in
 --make-host) make_host "$2" "$3" ;;
 --take-pictures) take_pictures ;;
+--make-cluster) make_cluster "$2" "$3" ;;
+--take-batch-pictures) take_batch_pictures ;;
 *)
     root=$(cd "$(dirname "$0")/.." && pwd)
     [ $# -gt 0 ] || cargo build --manifest-path "$root/Cargo.toml"
     binary=$(realpath "${1:-$root/target/debug/mpi-doctor}")
+    if [ "$(id -u)" = 0 ]; then
+        unshare --mount bash "$0" --make-cluster "$root" "$binary"
+    else
+        echo "screenshots.sh: not root, so the pictures of batch jobs are not remade" >&2
+    fi
     # The process namespace takes tmux and every job with it at the end.
     exec unshare --map-root-user --uts --net --ipc --pid --kill-child --mount-proc \
         bash "$0" --make-host "$root" "$binary"

@@ -10,22 +10,31 @@ cd "$(dirname "$0")/.."
 PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
 packages=(openmpi-bin libopenmpi-dev mpich libmpich-dev libucx-dev ucx-utils gfortran python3-mpi4py
-    hwloc libfabric-bin openssh-client elfutils iproute2 procps hostname mount)
+    hwloc libfabric-bin openssh-client elfutils iproute2 procps hostname mount environment-modules patch)
 harness=()
 case ${1:-} in
 '') ;;
 --all)
-    packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0
+    # mariadb-server-core has the server's program, and no service that would start it.
+    packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 lammps gromacs quantum-espresso
+        slurmdbd mariadb-server-core
         qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers)
     harness=(--include-ignored)
-    # Debian 12 has no Apptainer. Without it, the tests of containers are skipped.
+    # Debian 12 has no Apptainer. Without micromamba, the tests of containers are skipped.
     apptainer=$(realpath -m "${CARGO_TARGET_DIR:-target}/tmp/apptainer")
     if command -v micromamba >/dev/null && [ ! -x "$apptainer/bin/apptainer" ]; then
-        micromamba create -q -y -p "$apptainer" -c conda-forge apptainer=1.4 ||
-            echo "Apptainer could not be installed" >&2
+        micromamba create -q -y -p "$apptainer" -c conda-forge apptainer=1.4
     fi
     ;;
 *) echo "usage: $0 [--all]" >&2; exit 2 ;;
 esac
 scripts/setup.sh "${packages[@]}"
-cargo test --locked --no-fail-fast -- "${harness[@]}"
+
+# A test that cannot run here says so. Those lines are repeated at the end, and kept for .ci/run.
+not_run=${CARGO_TARGET_DIR:-target}/not-run.txt
+mkdir -p "${not_run%/*}"
+status=0
+cargo test --locked --no-fail-fast -- "${harness[@]}" 2>&1 | tee "$not_run.log" || status=$?
+sed -n 's/.*SKIPPED //p; s/^test \(.*\) \.\.\. ignored, /\1: /p' "$not_run.log" | sort -u >"$not_run"
+sed 's/^/Not run: /' "$not_run"
+exit $status

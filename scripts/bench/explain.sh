@@ -1,11 +1,11 @@
 #!/bin/bash
-# Times `explain` on a small log and on two large ones, beside grep and ripgrep.
+# Times `explain` on a small log and on three large ones, beside grep and ripgrep.
 #
 #   scripts/bench/explain.sh [PATH-TO-MPI-DOCTOR] [MEGABYTES] [RUNS]
 #
 # Times are user plus system CPU, the least of the runs, so that other work disturbs them little.
 # Fails if a budget is missed or a diagnosis is wrong. Needs GNU time and rg.
-# Set BIG_LOG and FLOOD_LOG to the full paths of logs of your own.
+# Set BIG_LOG, FLOOD_LOG and VARIED_LOG to the full paths of logs of your own.
 # shellcheck source=scripts/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -28,6 +28,16 @@ repeat() {
 solver() {
     repeat 'printf "step %7d time %10.4f energy %14.6e residual %.3e iterations %d\n",
         n, rand() * 1e3, (rand() - 0.5) * 4e4, rand() * 1e-6, rand() * 40'
+    failure
+}
+
+# No two nearby lines have the same shape, as in a build's or a workflow's output.
+varied() {
+    repeat 'if (!n) count = split("loading saving mesh grid basis atoms cells block solver matrix vector boundary " \
+            "restart output input table force stress charge density orbital energy converged iteration tolerance " \
+            "partition ghost halo field source kernel done skipped cached found using with from into for the of", word)
+        for (left = 6 + int(rand() * 8); left > 0; left--) printf "%s ", word[1 + int(rand() * count)]
+        printf "%.5f\n", rand()'
     failure
 }
 
@@ -66,4 +76,6 @@ compare small "$folder/small.log" 0.1
 compare solver "${BIG_LOG:-$folder/big.log}" '2 * grep'
 [ -n "${FLOOD_LOG:-}" ] || flood >"$folder/big.log"
 compare flood "${FLOOD_LOG:-$folder/big.log}" '10 * rg'
+[ -n "${VARIED_LOG:-}" ] || varied >"$folder/big.log"
+compare varied "${VARIED_LOG:-$folder/big.log}" '2 * grep'
 exit $status

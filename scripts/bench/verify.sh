@@ -3,7 +3,7 @@
 #
 #   scripts/bench/verify.sh [PATH-TO-MPI-DOCTOR]
 #
-# Fails if one is not cured, or the median is above 5 s. Needs user namespaces, Open MPI and MPICH.
+# Fails if one is not cured, or the median is above 3 s. Needs user namespaces, Open MPI and MPICH.
 # shellcheck source=scripts/bench/common.sh
 . "$(dirname "$0")/common.sh"
 
@@ -27,12 +27,12 @@ faults=(
 )
 for fault in "${faults[@]}"; do
     started=$EPOCHREALTIME
-    "$root/tests/places/node.sh" bash -c "${fault%|*}; ${tool@Q} --verify -o report.json -- ${fault#*|}" 2>/dev/null || true
+    "$root/tests/places/node.sh" bash -c "${fault%|*}; ${tool@Q} --verify -o report.json -- ${fault#*|}" >/dev/null 2>&1 || true
     grep -q '"trial": "cured"' report.json || { echo "not cured: $fault" >&2; exit 1; }
     rm report.json
     echo $((${EPOCHREALTIME/./} - ${started/./}))
 done | sort -n | awk '{ time[NR] = $1 / 1e6 } END {
     median = time[int((NR + 1) / 2)]
     printf "%d faults: median %.1f s, slowest %.1f s\n", NR, median, time[NR]
-    exit median > 5
+    exit median > 3
 }'

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::{Environment, Resource, records};
 
 records! {
@@ -21,6 +23,9 @@ records! {
         pub use_program: Option<String>,
         /// Soft limits: `hard`, `unlimited`, or a number in bytes or items.
         pub limits: BTreeMap<Resource, String>,
+        /// The mask of permissions for new files.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub umask: Option<u32>,
     }
 }
 
@@ -42,6 +47,24 @@ impl Change {
         both.set.retain(|name, _| !later.unset.contains(name));
         both.unset.retain(|name| !later.set.contains_key(name));
         both.set.extend(later.set.clone());
+        // A launch gets its path edits after its values, and its additions after its removals.
+        for name in later.set.keys().chain(&later.unset) {
+            both.prepend_path.remove(name);
+            both.remove_path.remove(name);
+        }
+        both.prepend_path.retain(|name, entries| {
+            let removed = later.remove_path.get(name).map_or("", String::as_str);
+            let stays = |entry: &&str| !removed.split(':').contains(entry);
+            *entries = entries.split(':').filter(stays).join(":");
+            !entries.is_empty()
+        });
+        let options = self.add_args.chunk_by(|_, next| !next.starts_with('-'));
+        let stays = |option: &&[String]| {
+            let words = option.join(" ").replace('=', " ") + " ";
+            let is_this = |removed| words.starts_with(&format!("{removed} "));
+            !later.remove_args.iter().any(is_this)
+        };
+        both.add_args = options.filter(stays).flatten().cloned().collect();
         append_new(&mut both.unset, &later.unset);
         both.unset.sort();
         append_new(&mut both.remove_args, &later.remove_args);
@@ -52,6 +75,7 @@ impl Change {
         join_paths(&mut both.remove_path, &later.remove_path);
         both.use_launcher = later.use_launcher.clone().or(both.use_launcher);
         both.use_program = later.use_program.clone().or(both.use_program);
+        both.umask = later.umask.or(both.umask);
         both.limits.extend(later.limits.clone());
         both
     }

@@ -11,6 +11,12 @@ names! {
         /// Several ranks that each believe they are alone.
         WrongWorld = "wrong-world",
         FailedLater = "failed-later",
+        /// MPI started, and now every rank waits.
+        StalledLater = "stalled-later",
+        /// In the queue.
+        Pending = "pending",
+        /// Started, and at work.
+        Running = "running",
         #[default]
         Unknown = "unknown",
     }
@@ -44,6 +50,7 @@ names! {
         Usage = "usage",
         BuildDefect = "build-defect",
         Application = "application",
+        Scheduler = "scheduler",
         #[default]
         None = "none",
     }
@@ -152,6 +159,8 @@ records! {
         pub trial_note: Option<String>,
         /// Where the fix belongs, to keep it.
         pub keep: Option<String>,
+        /// The fix as a unified diff of the job's script.
+        pub diff: Option<String>,
         /// The fix as edits to the launch, if it can be tried.
         pub change: Option<Change>,
     }
@@ -164,11 +173,24 @@ impl Outcome {
     }
 }
 
+impl Finding {
+    /// The first line of the output that it cites.
+    pub(crate) fn first_line(&self) -> Option<usize> {
+        self.evidence.iter().find_map(|seen| seen.line_index)
+    }
+}
+
 impl Diagnosis {
-    /// The finding that explains why the job failed, if there is one.
+    /// The finding that explains why the job failed or waits, if there is one.
     pub(crate) fn root_cause(&self) -> Option<&Finding> {
-        self.findings
-            .first()
-            .filter(|finding| finding.severity == Severity::Error)
+        let first = self.findings.first()?;
+        let waits = self.outcome == Outcome::Pending && first.category == Category::Scheduler;
+        (first.severity == Severity::Error || waits).then_some(first)
+    }
+
+    /// Whether the job is in the queue, and cannot start as it was submitted.
+    pub(crate) fn never_starts(&self) -> bool {
+        let is_error = |cause: &Finding| cause.severity == Severity::Error;
+        self.outcome == Outcome::Pending && self.root_cause().is_some_and(is_error)
     }
 }

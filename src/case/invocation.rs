@@ -1,19 +1,51 @@
 //! A launcher's command line, understood.
 
-use super::{names, records};
+use itertools::Itertools;
 
-names! {
-    /// The command-line dialect of a launcher.
-    pub enum LauncherFamily {
-        /// Open MPI's mpirun, on ORTE or PRRTE.
-        OpenMpi = "openmpi",
-        /// The mpiexec of MPICH, Intel MPI and MVAPICH.
-        Hydra = "hydra",
-        Srun = "srun",
-        /// No launcher: the program was started by itself.
-        Singleton = "singleton",
-        #[default]
-        Other = "other",
+use super::records;
+
+/// A kind of launcher, by the name that its record gives it in reports and rule files.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, schemars::JsonSchema,
+)]
+pub struct LauncherFamily(pub(crate) &'static str);
+
+#[allow(non_upper_case_globals, reason = "used as an enum's variants are")]
+impl LauncherFamily {
+    /// No launcher: the program was started by itself.
+    pub const Singleton: Self = Self("singleton");
+    /// A launcher without a record of its own.
+    pub const Other: Self = Self("other");
+
+    /// The name in reports and rule files.
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+}
+
+impl Default for LauncherFamily {
+    fn default() -> Self {
+        Self::Other
+    }
+}
+
+impl std::fmt::Display for LauncherFamily {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.pad(self.0)
+    }
+}
+
+impl super::Texts for LauncherFamily {}
+
+impl<'de> serde::Deserialize<'de> for LauncherFamily {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        let families = || crate::launcher::ALL.iter().map(|it| it.family);
+        families().find(|known| known.0 == name).ok_or_else(|| {
+            let expected = families().join(", ");
+            let message = format!("unknown launcher `{name}`, expected one of {expected}");
+            serde::de::Error::custom(message)
+        })
     }
 }
 
@@ -38,12 +70,29 @@ records! {
         pub hosts: Vec<String>,
         /// The script that made this launch, if the command was one.
         pub script: Option<String>,
+        /// The files that the script connected to the launcher's standard streams.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub redirections: Vec<Redirection>,
+        /// The option or variable that keeps the launcher's LD_LIBRARY_PATH from the ranks.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub path_withheld_by: Option<String>,
+    }
+
+    /// A standard stream that is connected to a file.
+    pub struct Redirection {
+        /// 0, 1 or 2.
+        pub descriptor: u8,
+        pub path: String,
+        pub appends: bool,
     }
 
     /// One option of a launcher.
     pub struct LauncherOption {
-        /// As typed, with its dashes.
+        /// As typed, with its dashes. A later letter of a cluster such as `-ln2` has none.
         pub name: String,
+        /// The name that an abbreviation stands for, without dashes. Empty if it stands for none.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub full_name: Option<String>,
         pub values: Vec<String>,
         /// What stood between the name and an attached value: `=`, or nothing as in `-N2`.
         pub joiner: Option<String>,
@@ -51,26 +100,57 @@ records! {
 }
 
 impl LauncherOption {
-    /// The name without its dashes.
+    /// The full name, without dashes.
     pub(crate) fn key(&self) -> &str {
-        self.name.trim_start_matches('-')
+        let typed = self.name.trim_start_matches('-');
+        self.full_name.as_deref().unwrap_or(typed)
     }
 
-    /// The words that the launcher is given.
+    fn continues_cluster(&self) -> bool {
+        self.name.len() == 1 && self.name != "-"
+    }
+
+    /// The words that give a launcher this option alone.
     pub(crate) fn words(&self) -> Vec<String> {
-        match &self.joiner {
-            Some(joiner) => vec![format!("{}{joiner}{}", self.name, self.values.concat())],
-            None => [std::slice::from_ref(&self.name), &self.values].concat(),
+        let dash = if self.continues_cluster() { "-" } else { "" };
+        let mut first = format!("{dash}{}", self.name);
+        let mut values = self.values.iter().cloned();
+        if let Some(joiner) = &self.joiner {
+            first = format!("{first}{joiner}{}", values.next().unwrap_or_default());
         }
+        std::iter::once(first).chain(values).collect()
+    }
+
+    /// The words of some options, with their clusters as typed.
+    pub(crate) fn line(options: &[Self]) -> Vec<String> {
+        let mut line: Vec<String> = Vec::new();
+        for option in options {
+            let mut words = option.words();
+            if let Some(cluster) = line.last_mut().filter(|_| option.continues_cluster()) {
+                cluster.push_str(&words.remove(0)[1..]);
+            }
+            line.append(&mut words);
+        }
+        line
+    }
+
+    /// Removes options. The next letter of a cluster then starts a word of its own.
+    pub(crate) fn retain(options: &mut Vec<Self>, mut keep: impl FnMut(&Self) -> bool) {
+        let mut follows_gap = false;
+        options.retain_mut(|option| {
+            if follows_gap && option.continues_cluster() {
+                option.name.insert(0, '-');
+            }
+            follows_gap = !keep(option);
+            !follows_gap
+        });
     }
 }
 
 impl Invocation {
     /// The last option with one of these names, given without dashes.
     pub(crate) fn option(&self, keys: &[&str]) -> Option<&LauncherOption> {
-        self.options
-            .iter()
-            .rfind(|option| keys.contains(&option.key()))
+        self.options.iter().rfind(|it| keys.contains(&it.key()))
     }
 
     /// The first value of [`Self::option`].

@@ -1,8 +1,9 @@
-//! The plain data that every other module shares. It imports none of them.
+//! The plain data that every other module shares. It imports only the launchers' names.
 //!
 //! These types are the saved report format: add fields with defaults, and rename nothing.
 
 mod amount;
+mod batch;
 mod change;
 mod finding;
 mod invocation;
@@ -16,7 +17,8 @@ mod traits;
 mod trial;
 mod version;
 
-pub(crate) use amount::size;
+pub(crate) use amount::{minutes, size};
+pub use batch::*;
 pub use change::*;
 pub use finding::*;
 pub use invocation::*;
@@ -25,6 +27,7 @@ pub use output::*;
 pub use run::*;
 pub use software::*;
 pub(crate) use texts::{Texts, Visitor};
+pub(crate) use traits::note;
 pub use trial::*;
 pub(crate) use version::*;
 
@@ -103,6 +106,19 @@ names! {
         /// The built-in test program, launched and watched.
         Check = "check",
     }
+
+    /// The steps by which a launcher starts its daemon on another node, in order.
+    pub enum StartStep {
+        #[default]
+        Login = "login",
+        /// The login shell runs the command that it is given.
+        Shell = "shell",
+        /// The daemon's file is there.
+        Daemon = "daemon",
+        Libraries = "libraries",
+        /// The daemon is found by its bare name. Not every launcher needs that.
+        Path = "path",
+    }
 }
 
 records! {
@@ -117,6 +133,8 @@ records! {
         pub folder: Option<String>,
         /// The launch that the command comes down to, below any `env` or script.
         pub invocation: Option<Invocation>,
+        /// What the scheduler knows, for a job that was submitted.
+        pub batch: Option<BatchJob>,
         pub output: Output,
         pub run: Option<Run>,
         /// The nodes where the ranks ran, alike ones together, the largest group first.
@@ -144,6 +162,18 @@ records! {
         /// Nodes that could not be probed.
         pub silent: Vec<SilentNodes>,
         pub shared_addresses: Vec<SharedAddress>,
+        /// Where a remote start failed when it was made step by step.
+        pub failed_steps: Vec<FailedStep>,
+    }
+
+    /// The first step of a remote start that fails on a node.
+    pub struct FailedStep {
+        pub host: String,
+        pub step: StartStep,
+        /// What ssh said, the line of a start-up file, or the missing libraries.
+        pub detail: String,
+        /// The launcher's daemon, as installed beside it.
+        pub daemon: Option<String>,
     }
 
     /// Nodes that gave no facts, and why.
@@ -161,6 +191,16 @@ records! {
 }
 
 impl Case {
+    /// A case with only what a scheduler says.
+    pub(crate) fn of_batch(job: BatchJob) -> Self {
+        Self {
+            started: job.started.clone(),
+            folder: Some(job.folder.clone()).filter(|folder| !folder.is_empty()),
+            batch: Some(job),
+            ..Self::default()
+        }
+    }
+
     /// The facts of the node where the launcher ran.
     pub(crate) fn launcher_node(&self) -> Option<&Node> {
         self.launch_node.as_ref().or(self.rank_node())

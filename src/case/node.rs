@@ -63,14 +63,48 @@ records! {
         pub interfaces: Vec<Interface>,
         /// This node's own name first, then the other nodes of the job.
         pub names: Vec<NameLookup>,
+        /// The name of the launcher's node, looked up here.
+        pub launch_name: Option<NameLookup>,
         /// Attempts to connect from here to another node of the job.
         pub connections: Vec<Connection>,
         pub dev_shm: Option<Folder>,
         /// Where the launcher puts its session files.
         pub tmpdir: Option<Folder>,
+        /// The folder in which the ranks are to start, if it cannot be entered here.
+        pub closed_folder: Option<ClosedFolder>,
+        /// The modules and environments that made the job's paths and settings.
+        pub providers: Vec<Provider>,
         pub slurm: Option<Slurm>,
         pub gpu: Option<Gpu>,
         pub gaps: Vec<Gap>,
+    }
+
+    /// A working folder that cannot be entered.
+    pub struct ClosedFolder {
+        pub path: String,
+        pub error: String,
+        /// The launcher's folder or else the home folder, if that can be entered.
+        pub instead: Option<String>,
+    }
+
+    /// A loaded module or an active environment, and one value that it gave.
+    pub struct Provider {
+        /// Such as `the module mpich/5.0`.
+        pub title: String,
+        /// The command that takes it away.
+        pub undo: String,
+        pub variable: String,
+        /// The variable's value, or one entry of a search path.
+        pub value: String,
+    }
+
+    /// The node's System V shared-memory segments.
+    pub struct Segments {
+        pub used: u64,
+        /// `kernel.shmmni`.
+        pub most: u64,
+        /// How many of them are the user's, with no process attached.
+        pub own_stale: u64,
     }
 
     /// A probe that could not tell.
@@ -99,6 +133,12 @@ records! {
         pub ptrace_scope: Option<u8>,
         /// Whether one process may read another's memory, as shared-memory transports do.
         pub cma: Option<bool>,
+        /// System calls for which a seccomp filter kills the caller, such as `process_vm_readv`.
+        pub fatal_calls: Vec<String>,
+        /// System calls that a seccomp filter answers with an error.
+        pub denied_calls: Vec<String>,
+        pub umask: Option<u32>,
+        pub segments: Option<Segments>,
         /// Loaded kernel modules that bear on MPI, such as `xpmem`.
         pub kernel_modules: Vec<String>,
         pub container: Option<String>,
@@ -256,12 +296,36 @@ impl Gap {
     }
 }
 
+impl LocalDevice {
+    pub(crate) fn new(kind: &str, name: String, numa_node: Option<usize>) -> Self {
+        let kind = kind.into();
+        Self {
+            name,
+            kind,
+            numa_node,
+        }
+    }
+}
+
 impl Node {
     /// The setting of this name that is in force.
     pub(crate) fn setting(&self, name: &str) -> Option<&Setting> {
-        self.settings
-            .iter()
-            .find(|setting| setting.name == name && !setting.overridden)
+        let mut in_force = self.settings.iter().filter(|setting| !setting.overridden);
+        in_force.find(|setting| setting.name == name || setting.key() == name)
+    }
+
+    /// Whether one of its interfaces has this address.
+    pub(crate) fn has_address(&self, address: &str) -> bool {
+        let mut own = self.interfaces.iter().flat_map(|it| &it.addresses);
+        own.any(|own| own.split('/').next() == Some(address))
+    }
+
+    /// The look-up of its own name, if that gives only addresses that no interface has.
+    pub(crate) fn misleading_own_name(&self) -> Option<&NameLookup> {
+        let is_foreign =
+            |address: &String| !address.starts_with("127.") && !self.has_address(address);
+        let own = self.names.first().filter(|_| !self.interfaces.is_empty());
+        own.filter(|own| !own.addresses.is_empty() && own.addresses.iter().all(is_foreign))
     }
 
     /// The MPI that the program loads.

@@ -1,5 +1,7 @@
 //! Compact lists of numbers (`0-3,7`) and of hosts (`n[001-511],login`).
 
+use itertools::Itertools;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The most items that a list expands to, so that a hostile range cannot exhaust memory.
@@ -11,18 +13,16 @@ pub(crate) fn fold_numbers(numbers: impl IntoIterator<Item = u32>) -> String {
 }
 
 fn fold_padded(numbers: &BTreeSet<u32>, width: usize) -> String {
-    let mut spans: Vec<(u32, u32)> = Vec::new();
-    for &number in numbers {
-        match spans.last_mut() {
-            Some((_, last)) if *last + 1 == number => *last = number,
-            _ => spans.push((number, number)),
-        }
-    }
-    let spans = spans.iter().map(|(first, last)| match first == last {
+    let spans = numbers.iter().map(|&number| (number, number));
+    let spans = spans.coalesce(|earlier, later| match earlier.1 + 1 == later.0 {
+        true => Ok((earlier.0, later.1)),
+        false => Err((earlier, later)),
+    });
+    let text = |(first, last)| match first == last {
         true => format!("{first:0width$}"),
         false => format!("{first:0width$}-{last:0width$}"),
-    });
-    spans.collect::<Vec<_>>().join(",")
+    };
+    spans.map(text).join(",")
 }
 
 /// Reads ranges of numbers, skipping what is not one.
@@ -53,27 +53,19 @@ pub(crate) fn fold_hosts<S: AsRef<str>>(hosts: impl IntoIterator<Item = S>) -> S
         .collect();
     let mut families: BTreeMap<_, BTreeSet<u32>> = BTreeMap::new();
     for (stem, digits, domain) in parts {
-        let family = (stem, domain, digits.len());
-        let family = if padded.contains(&family) {
-            family
-        } else {
-            (stem, domain, 0)
-        };
-        families
-            .entry((family, digits.is_empty()))
-            .or_default()
-            .extend(digits.parse::<u32>());
+        let is_padded = padded.contains(&(stem, domain, digits.len()));
+        let width = if is_padded { digits.len() } else { 0 };
+        let family = families.entry((stem, domain, width, digits.is_empty()));
+        family.or_default().extend(digits.parse::<u32>());
     }
-    let names = families
-        .iter()
-        .map(|(((stem, domain, width), _), numbers)| {
-            let list = fold_padded(numbers, *width);
-            match numbers.len() {
-                0 | 1 => format!("{stem}{list}{domain}"),
-                _ => format!("{stem}[{list}]{domain}"),
-            }
-        });
-    names.collect::<Vec<_>>().join(",")
+    let name = |((stem, domain, width, _), numbers): (_, BTreeSet<u32>)| {
+        let list = fold_padded(&numbers, width);
+        match numbers.len() {
+            0 | 1 => format!("{stem}{list}{domain}"),
+            _ => format!("{stem}[{list}]{domain}"),
+        }
+    };
+    families.into_iter().map(name).join(",")
 }
 
 /// A host name as its stem, the number that ends its first label, and its domain.
@@ -89,13 +81,39 @@ fn split(host: &str) -> (&str, &str, &str) {
 
 /// Reads a list of hosts with ranges in brackets, in order.
 pub(crate) fn expand_hosts(list: &str) -> Vec<String> {
+    items(list).flat_map(expand_host).take(MOST).collect()
+}
+
+/// Several lists of hosts as one.
+pub(crate) fn merge_hosts<'a>(lists: impl IntoIterator<Item = &'a str>) -> String {
+    fold_hosts(lists.into_iter().flat_map(expand_hosts).take(MOST))
+}
+
+/// How many hosts a list stands for, without expanding it. A very long name counts as several.
+pub(crate) fn host_count(list: &str) -> u64 {
+    let count = |item: &str| {
+        let parts = || item.split(['[', ']']);
+        let length: usize = parts().step_by(2).map(|text| text.len() + 4).sum();
+        let counts = parts().skip(1).step_by(2).map(number_count);
+        counts.fold(1 + length as u64 / 128, |all, one| {
+            all.saturating_mul(one.max(1))
+        })
+    };
+    items(list).map(count).fold(0, u64::saturating_add)
+}
+
+/// How many numbers a list stands for, without expanding it.
+pub(crate) fn number_count(list: &str) -> u64 {
+    spans(list).map(|span| span.size_hint().0 as u64).sum()
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
     let mut inside = false;
-    let items = list.split(|c| {
+    let items = list.split(move |c| {
         inside = (inside || c == '[') && c != ']';
         c == ',' && !inside
     });
-    let items = items.map(str::trim).filter(|item| !item.is_empty());
-    items.flat_map(expand_host).take(MOST).collect()
+    items.map(str::trim).filter(|item| !item.is_empty())
 }
 
 fn expand_host(pattern: &str) -> Vec<String> {
@@ -108,9 +126,8 @@ fn expand_host(pattern: &str) -> Vec<String> {
             let spans = list.split(',').filter_map(span);
             spans.flat_map(|(span, width)| span.map(move |n| format!("{n:0>0$}", width.min(16))))
         };
-        let longer = names
-            .iter()
-            .flat_map(|name| numbers().map(move |number| format!("{name}{stem}{number}")));
+        let longer = |name| numbers().map(move |number| format!("{name}{stem}{number}"));
+        let longer = names.iter().flat_map(longer);
         names = longer.take(MOST / (1 + pattern.len() / 32)).collect();
         rest = after;
     }
@@ -119,6 +136,10 @@ fn expand_host(pattern: &str) -> Vec<String> {
 
 /// Whether two names, either of them perhaps with a domain, are one node's.
 pub(crate) fn same_host(a: &str, b: &str) -> bool {
+    let is_address = |name: &str| name.parse::<std::net::IpAddr>().is_ok();
+    if is_address(a) || is_address(b) {
+        return a == b;
+    }
     a.split('.').next() == b.split('.').next()
 }
 
@@ -129,33 +150,26 @@ mod tests {
     #[test]
     fn folds_as_slurm_does() {
         assert_eq!(fold_numbers([7, 0, 1, 2, 3]), "0-3,7");
-        assert_eq!(
-            fold_hosts(["n099", "n100", "login", "n001"]),
-            "login,n[001,099-100]"
-        );
-        assert_eq!(
-            fold_hosts(["n9.lab", "n10.lab", "10.0.0.1"]),
-            "10.0.0.1,n[9-10].lab"
-        );
-        assert_eq!(
-            expand_hosts("r[1-2]n[01-02],x"),
-            ["r1n01", "r1n02", "r2n01", "r2n02", "x"]
-        );
+        let fold = |hosts: &str| fold_hosts(hosts.split(' '));
+        assert_eq!(fold("n099 n100 login n001"), "login,n[001,099-100]");
+        assert_eq!(fold("n9.lab n10.lab 10.0.0.1"), "10.0.0.1,n[9-10].lab");
+        let expanded = expand_hosts("r[1-2]n[01-02],x");
+        assert_eq!(expanded, ["r1n01", "r1n02", "r2n01", "r2n02", "x"]);
     }
 
     #[test]
     fn any_hosts_survive_folding() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..300 {
-            let host = |random: &mut fastrand::Rng| -> String {
-                let tail = (0..random.usize(..5))
-                    .filter_map(|_| random.choice(['0', '0', '1', '9', 'a', '.']));
-                std::iter::once('n').chain(tail).collect()
-            };
-            let hosts: BTreeSet<_> = (0..random.usize(..30)).map(|_| host(&mut random)).collect();
+        let hosts = proptest::collection::btree_set("n[0019a.]{0,4}", 0..30);
+        crate::property::check(300, hosts, |hosts| {
             let again: BTreeSet<_> = expand_hosts(&fold_hosts(&hosts)).into_iter().collect();
             assert_eq!(again, hosts);
-        }
+        });
+    }
+
+    #[test]
+    fn an_address_is_not_cut_at_its_first_dot() {
+        assert!(same_host("n1.lab", "n1") && same_host("10.0.0.1", "10.0.0.1"));
+        assert!(!same_host("10.0.0.1", "10.0.0.2") && !same_host("10", "10.0.0.2"));
     }
 
     #[test]

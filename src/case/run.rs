@@ -24,7 +24,7 @@ names! {
         /// The command ended by itself.
         #[default]
         Exited = "exited",
-        /// Start-up made no progress for the time allowed, and the job was ended.
+        /// Start-up made no progress. The job was ended, unless it is `still_running`.
         Hung = "hung",
         /// Every rank of a trial or of `--init-only` started, and the job was ended because
         /// MPI_Finalize did not return.
@@ -38,6 +38,10 @@ records! {
     /// One launch, as watched.
     pub struct Run {
         pub ending: Ending,
+        /// Whether this was recorded while the job went on.
+        pub still_running: bool,
+        /// Whether ranks on several nodes have stood still since soon after MPI_Init.
+        pub waits_from_start: bool,
         pub exit_code: Option<i32>,
         /// The signal that killed the command.
         pub signal: Option<i32>,
@@ -47,11 +51,13 @@ records! {
         /// Why the ranks could not be watched. Then `ranks` says nothing.
         pub unwatched: Option<String>,
         pub ranks: Vec<RankGroup>,
-        /// The stacks of a hung job's processes, alike ones together.
+        /// The stacks of a hung or interrupted job's processes, alike ones together.
         pub stacks: Vec<StackGroup>,
         /// Why a hung job has no stacks.
         pub no_stacks: Option<String>,
         pub job_id: Option<String>,
+        /// What the user changed in the TUI for this run, as shell commands.
+        pub changed_with: Option<String>,
         /// Whether each rank was to end after MPI_Init and a first exchange.
         pub init_only: bool,
         /// Whether the built-in test program ran in place of the user's.
@@ -70,6 +76,8 @@ records! {
         pub world_size: Option<u32>,
         /// The status that they passed to `exit`. Absent if they were killed or still ran.
         pub exit_code: Option<i32>,
+        /// The MPI call, after start-up, in which they were seen to stand still.
+        pub waiting_in: Option<String>,
     }
 
     /// Processes with the same stack.
@@ -95,10 +103,34 @@ impl Run {
     /// the mpiexec of MPICH 4.2 often exits with 0 after one.
     pub(crate) fn failed(&self) -> bool {
         let mut statuses = self.ranks.iter().filter_map(|group| group.exit_code);
-        !self.succeeded()
+        !(self.succeeded() || self.is_at_work())
             || self.singletons()
             || statuses.any(|status| status != 0)
-            || self.reached(RankState::InInit) > self.reached(RankState::Ready)
+            || (self.reached(RankState::InInit) > self.reached(RankState::Ready)
+                && !self.is_at_work())
+    }
+
+    /// Whether it still runs, and was not seen to stand still.
+    pub(crate) fn is_at_work(&self) -> bool {
+        self.still_running && self.ending != Ending::Hung
+    }
+
+    /// Whether every rank was seen to stand still in an MPI call after start-up.
+    pub(crate) fn all_wait(&self) -> bool {
+        !self.ranks.is_empty() && self.ranks.iter().all(|group| group.waiting_in.is_some())
+    }
+
+    /// Whether they all wait for a message, so that none is on its way.
+    pub(crate) fn all_receive(&self) -> bool {
+        let calls = self.ranks.iter().map(|group| group.waiting_in.as_deref());
+        calls
+            .into_iter()
+            .all(|call| matches!(call, Some("MPI_Recv" | "MPI_Probe" | "MPI_Mprobe")))
+    }
+
+    /// Whether they may be stuck in their first messages.
+    pub(crate) fn may_be_connecting(&self) -> bool {
+        self.waits_from_start && self.all_wait() && !self.all_receive()
     }
 
     /// Whether the user or a signal ended it.
@@ -120,6 +152,25 @@ impl Run {
     /// Whether every rank got through start-up.
     pub(crate) fn all_ready(&self) -> bool {
         !self.ranks.is_empty() && self.reached(RankState::Ready) == self.rank_count()
+    }
+
+    /// Whether a rank returned from MPI_Init, and the others were killed before they could say so.
+    pub(crate) fn ended_past_init(&self) -> bool {
+        let is_through_or_killed = |group: &RankGroup| match group.state {
+            RankState::InInit => group.exit_code.is_none(),
+            state => state == RankState::Ready,
+        };
+        self.ending == Ending::Exited
+            && !self.init_only
+            && !self.still_running
+            && self.reached(RankState::Ready) > 0
+            && self.ranks.iter().all(is_through_or_killed)
+    }
+
+    /// Whether every rank was seen to make the first exchange.
+    pub(crate) fn exchanged_data(&self) -> bool {
+        let mut sizes = self.ranks.iter().map(|group| group.world_size);
+        self.init_only && self.all_ready() && sizes.all(|size| size.is_some())
     }
 
     /// Whether several ranks were launched, and those that started MPI each believe they are alone.

@@ -203,6 +203,12 @@ impl Executable {
 }
 
 impl Setting {
+    /// The setting of this name that is in force and not empty.
+    pub(crate) fn find<'s>(all: &'s [Self], name: &str) -> Option<&'s Self> {
+        let is_set = |it: &&Self| it.name == name && !it.overridden && !it.value.is_empty();
+        all.iter().find(is_set)
+    }
+
     /// The line that exports this part of a variable's value.
     pub(crate) fn exported_at(&self, part: &str) -> Option<&str> {
         let part = part.trim_matches(':');
@@ -210,6 +216,14 @@ impl Setting {
             export.value == part || export.value.split(':').any(|entry| entry == part)
         };
         Some(&self.exports.iter().rfind(gives)?.place)
+    }
+
+    /// Its name without the prefix under which Open MPI has UCX read it too.
+    pub(crate) fn key(&self) -> &str {
+        self.name
+            .strip_prefix("MPI_")
+            .filter(|name| name.starts_with("UCX_"))
+            .unwrap_or(&self.name)
     }
 
     /// Where it was set, to follow the words "set in".

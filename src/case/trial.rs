@@ -59,8 +59,10 @@ records! {
 
     /// What trials showed about a failure that no rule's fix cured.
     pub struct Search {
-        /// Whether the unchanged launch also started in some trials.
+        /// Whether one and the same launch both started and failed.
         pub intermittent: bool,
+        /// Whether the unchanged launch did not fail in trials as the user's run had.
+        pub not_reproduced: bool,
         /// Whether the built-in test program starts where the user's program does not.
         pub program_at_fault: Option<bool>,
         /// The kind of cause that the search's cure points at.

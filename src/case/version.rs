@@ -1,7 +1,7 @@
 //! Version numbers as MPI stacks write them: `1.13`, `4.1.7rc1`, `22.05.8`.
 
 /// A version, ordered by its numbers. A pre-release comes before its release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version {
     numbers: [u32; 4],
     released: bool,
@@ -11,13 +11,10 @@ impl Version {
     /// Reads the version at the start of `text`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let text = text.trim().trim_start_matches('v');
-        let end = text.find(|c: char| !c.is_ascii_digit() && c != '.');
-        let (digits, suffix) = text.split_at(end.unwrap_or(text.len()));
+        let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let parts = text.strip_suffix(suffix)?.trim_end_matches('.').split('.');
         let mut numbers = [0; 4];
-        for (slot, part) in numbers
-            .iter_mut()
-            .zip(digits.trim_end_matches('.').split('.'))
-        {
+        for (slot, part) in numbers.iter_mut().zip(parts) {
             *slot = part.parse().ok()?;
         }
         let released = !["rc", "a", "b"].iter().any(|tag| suffix.starts_with(tag));

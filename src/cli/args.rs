@@ -1,14 +1,18 @@
 //! The command line. Help, the man page and completions all come from this definition.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
+use jiff::{Timestamp, ZonedDateTime};
 
 use crate::report::Format;
 
 const EXAMPLES: &str = "\
 Examples:
+  mpi-doctor job 1234                           diagnose a pending, running or ended batch job
+  mpi-doctor -- sbatch job.sh                   submit a job, follow it, and diagnose it
   mpi-doctor -- mpirun -n 4 ./app               diagnose a job, in the TUI
   mpi-doctor --verify -- srun -N2 ./app         and try the fixes
   mpi-doctor --output ticket.md -- mpirun ./app write a ticket
@@ -16,7 +20,7 @@ Examples:
 
 Exit status:
   0  MPI started and the job did not fail
-  1  start-up failed, hung or gave the wrong world
+  1  start-up failed, hung or gave the wrong world, or the job can never start
   2  mpi-doctor itself could not do its job
   3  MPI started and the job failed later";
 
@@ -53,7 +57,7 @@ pub(super) struct Options {
     #[arg(long, global = true)]
     pub(super) format: Option<Format>,
 
-    /// Write the report there, atomically
+    /// Write the report there, also as soon as a start stalls; the job keeps standard output
     #[arg(long, short, global = true, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
 
@@ -65,9 +69,13 @@ pub(super) struct Options {
     #[arg(long, global = true)]
     pub(super) init_only: bool,
 
-    /// How long start-up may go without progress before it counts as hung
-    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    pub(super) timeout: Duration,
+    /// Let trials run the program's own code, up to MPI_Init
+    #[arg(long, global = true)]
+    pub(super) run_main: bool,
+
+    /// End a start-up that is seen to make no progress for this long [default: your run is never ended]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub(super) timeout: Option<Duration>,
 
     /// Replace user names, host names, addresses and home paths, consistently
     #[arg(long, global = true)]
@@ -80,10 +88,19 @@ pub(super) struct Options {
     /// Use only the site's, the user's and --knowledge's rules
     #[arg(long, global = true)]
     pub(super) no_builtin_rules: bool,
+
+    /// Record there each process started, file read and rule tried, with secrets masked
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(super) debug_log: Option<PathBuf>,
 }
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Action {
+    /// Diagnose a batch job that is pending, running or has ended, and leave it alone
+    Job {
+        /// Such as 1234, or 1234_7 for a task of an array [default: your latest]
+        id: Option<String>,
+    },
     /// Probe, and run a built-in MPI test: no program needed
     Check {
         /// A launcher with its options, such as `srun -N4`
@@ -101,11 +118,17 @@ pub(super) enum Action {
         #[arg(value_name = "REPORT")]
         file: PathBuf,
     },
-    /// Group many logs and reports by cause
+    /// Group many logs, reports or failed batch jobs by cause
     Triage {
         /// Files, and folders of them
-        #[arg(required = true, value_name = "PATH")]
+        #[arg(required_unless_present = "since", value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// Read the jobs that failed since then from accounting: 2025-03-01, monday, 12h
+        #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "paths")]
+        since: Option<Timestamp>,
+        /// The end of that span [default: now]
+        #[arg(long, value_name = "TIME", value_parser = time, requires = "since", conflicts_with = "paths")]
+        until: Option<Timestamp>,
     },
     /// Show what differs between two reports
     Diff { good: PathBuf, bad: PathBuf },
@@ -125,6 +148,10 @@ fn seconds(text: &str) -> Result<Duration, String> {
     }
 }
 
+fn time(text: &str) -> Result<Timestamp, String> {
+    crate::batch::parse_time(text, &ZonedDateTime::now())
+}
+
 impl Options {
     /// The format asked for, or implied by the output file.
     pub(super) fn format(&self) -> Format {
@@ -135,6 +162,16 @@ impl Options {
     /// Whether the result is the TUI. Asking for a format or a file is asking for a report.
     pub(super) fn wants_tui(&self) -> bool {
         !self.report && self.format.is_none() && self.output.is_none() && crate::tui::available()
+    }
+
+    /// Whether the report goes elsewhere than to standard output.
+    pub(super) fn leaves_stdout_free(&self) -> bool {
+        let identity =
+            |path: &std::path::Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let stdout = identity("/dev/stdout".as_ref());
+        self.output
+            .as_deref()
+            .is_some_and(|path| stdout.is_none() || identity(path) != stdout)
     }
 
     pub(super) fn tui(&self) -> crate::tui::Options {

@@ -16,7 +16,8 @@ pub(super) fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// Tells the user something on standard error, if it can.
+/// Tells the user something on standard error, if it can. Batch logs keep it, so it is masked.
 pub(super) fn say(message: impl std::fmt::Display) {
+    let message = crate::report::Secrets::of_process().masked(&message.to_string());
     let _ = writeln!(io::stderr(), "mpi-doctor: {message}");
 }

@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use anyhow::bail;
 
 use super::args::Options;
-use super::{console, signals};
-use crate::case::Outcome;
+use super::console;
+use crate::case::{BatchJob, CaseKind, Outcome, Run};
+use crate::launch::signals;
 use crate::report::{self, Format, Report, terminal_safe};
 
 /// Shows a report in the TUI, or else writes it. Gives the exit status.
@@ -15,18 +16,22 @@ pub(super) fn present(report: &Report, options: &Options) -> anyhow::Result<u8> 
     if !options.wants_tui() {
         return write(report, options);
     }
-    signals::until_stopped(async |stop| crate::tui::show(report, &options.tui(), stop).await)?;
+    signals::until_stopped(false, async |stop| {
+        crate::tui::show(report, &options.tui(), stop).await
+    })?;
     after_tui(report, options)
 }
 
 /// Leaves the verdict in the terminal's scroll-back. Gives the exit status.
 pub(super) fn after_tui(report: &Report, options: &Options) -> anyhow::Result<u8> {
+    mask_debug_log(report);
     console::print(&as_asked(report, options).summary())?;
     Ok(status(report))
 }
 
 /// Writes a report to the output file or standard output. Gives the exit status.
 pub(super) fn write(report: &Report, options: &Options) -> anyhow::Result<u8> {
+    mask_debug_log(report);
     let report = as_asked(report, options);
     if options.format() == Format::Csv {
         console::say("only `triage` writes CSV, so this report is text");
@@ -65,6 +70,14 @@ pub(super) fn emit(text: &str, options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn mask_debug_log(report: &Report) {
+    if let Err(error) = crate::debug_log::mask_again(|| report.secrets()) {
+        console::say(format_args!(
+            "the debug log may hold the job's secrets: {error}"
+        ));
+    }
+}
+
 fn as_asked<'r>(report: &'r Report, options: &Options) -> Cow<'r, Report> {
     match options.anonymize {
         true => Cow::Owned(report.shareable(true)),
@@ -92,11 +105,15 @@ fn tell_github(report: &Report) {
 }
 
 fn status(report: &Report) -> u8 {
+    let run = report.case.run.as_ref();
     match report.diagnosis.outcome {
         outcome if outcome.start_up_failed() => 1,
-        Outcome::FailedLater => 3,
+        Outcome::FailedLater | Outcome::StalledLater => 3,
+        Outcome::Pending if report.diagnosis.never_starts() => 1,
+        _ if report.case.kind == CaseKind::Check && !run.is_some_and(Run::exchanged_data) => 1,
         // A job that was run and did not succeed must not pass a health check.
-        Outcome::Unknown if report.case.run.is_some() => 1,
+        Outcome::Unknown if report.case.batch.as_ref().is_some_and(BatchJob::failed) => 1,
+        Outcome::Unknown if run.is_some_and(Run::failed) => 1,
         _ => 0,
     }
 }

@@ -4,13 +4,14 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
+use itertools::Itertools;
 use regex::Regex;
 
 use super::args::Options;
 use super::{console, load_knowledge};
-use crate::diagnose::{check_rule, suggestion};
-use crate::knowledge::{Knowledge, Rule, RuleFile, Sources};
-use crate::report::Format;
+use crate::diagnose::check_rule;
+use crate::knowledge::{Knowledge, Rule, RuleFile, Sources, merged_into, suggestion};
+use crate::report::{Format, words::count};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Action {
@@ -18,6 +19,8 @@ pub(super) enum Action {
     List,
     /// Print a rule's file, to read or to copy and change
     Show { id: String },
+    /// Print the named fixes and patterns that rules can use
+    Named,
     /// Check rules against their samples
     Test {
         /// A folder of rules, or one file [default: every rule in force]
@@ -35,6 +38,13 @@ pub(super) fn run(action: &Action, options: &Options) -> anyhow::Result<u8> {
     let text = match action {
         Action::List => list(&load_knowledge(options), options.format())?,
         Action::Show { id } => show(&load_knowledge(options), id)?,
+        Action::Named => {
+            let files = load_knowledge(options).definitions;
+            files
+                .iter()
+                .map(|(path, text)| with_path(path, text) + "\n")
+                .collect()
+        }
         Action::Schema => serde_json::to_string_pretty(&schemars::schema_for!(RuleFile))? + "\n",
         Action::Test { folder, only } => return test(folder.as_deref(), only.as_ref(), options),
     };
@@ -54,11 +64,8 @@ fn list(knowledge: &Knowledge, format: Format) -> anyhow::Result<String> {
             let width = rules.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
             for rule in rules {
                 let (id, category, severity) = (&rule.id, rule.category, rule.file.severity);
-                write!(
-                    text,
-                    "{id:width$}  {category:19}  {severity:7}  {}",
-                    rule.plain_title()
-                )?;
+                let title = rule.plain_title();
+                write!(text, "{id:width$}  {category:19}  {severity:7}  {title}")?;
                 match rule.built_in {
                     true => writeln!(text)?,
                     false => writeln!(text, "  ({})", rule.path)?,
@@ -110,32 +117,23 @@ fn reference(rules: &[&Rule]) -> Result<String, std::fmt::Error> {
             group[0].category
         )?;
         for rule in group {
-            let Rule {
-                id,
-                path,
-                file,
-                built_in,
-                ..
-            } = rule;
-            let name = if *built_in {
-                format!("[{id}](../{path})")
-            } else {
-                id.clone()
+            let (id, file) = (&rule.id, &rule.file);
+            let name = match rule.built_in {
+                true => format!("[{id}](../{})", rule.path),
+                false => id.clone(),
             };
             let title = cell(&rule.plain_title());
-            writeln!(
-                page,
-                "| {name} | {} | {} | {} | {title} |",
-                file.severity, file.stage, file.certainty
-            )?;
+            let kind = format!("{} | {} | {}", file.severity, file.stage, file.certainty);
+            writeln!(page, "| {name} | {kind} | {title} |")?;
         }
     }
     writeln!(
         page,
-        "\n## Facts\n\nA `[[match]]` can ask for these with `fact`.\n\n| Fact | Meaning and fields |\n|---|---|"
+        "\n## Facts\n\nA `[[match]]` can ask for these with `fact`. The lowest layer comes first.\n\n| Fact | Meaning | Fields |\n|---|---|---|"
     )?;
-    for (name, meaning) in crate::diagnose::fact_catalogue() {
-        writeln!(page, "| `{name}` | {} |", meaning.replace('|', "\\|"))?;
+    for fact in crate::diagnose::fact_definitions() {
+        let fields = fact.fields().map(|field| format!("`{field}`")).join(", ");
+        writeln!(page, "| `{}` | {} | {fields} |", fact.name, fact.about)?;
     }
     Ok(page)
 }
@@ -144,17 +142,28 @@ fn show(knowledge: &Knowledge, id: &str) -> anyhow::Result<String> {
     match knowledge.rule(id) {
         Some(rule) => {
             let origin = if rule.built_in { " (built in)" } else { "" };
-            let text = format!("# {}{origin}\n{}\n", rule.path, rule.text.trim_end());
-            Ok(text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "?"))
+            Ok(with_path(&format!("{}{origin}", rule.path), &rule.text))
         }
         None if knowledge.disabled.iter().any(|disabled| disabled == id) => {
             bail!("the rule `{id}` is disabled by a site.toml")
         }
-        None => bail!(
-            "there is no rule `{id}`{}",
-            suggestion(id, knowledge.rules.iter().map(|rule| rule.id.as_str()))
-        ),
+        None => match merged_into(id) {
+            Some(new) => Ok(format!(
+                "# `{id}` is now part of `{new}`.\n{}",
+                show(knowledge, new)?
+            )),
+            None => bail!(
+                "there is no rule `{id}`{}",
+                suggestion(id, knowledge.rules.iter().map(|rule| rule.id.as_str()))
+            ),
+        },
     }
+}
+
+/// A file under a comment with its path, safe for a terminal.
+fn with_path(path: &str, text: &str) -> String {
+    let text = format!("# {path}\n{}\n", text.trim_end());
+    text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "?")
 }
 
 /// Exits with 1 if any rule has a fault.
@@ -164,43 +173,28 @@ fn test(folder: Option<&Path>, only: Option<&Regex>, options: &Options) -> anyho
     {
         bail!("cannot read {}: {error}", folder.display());
     }
+    let mut folders = options.knowledge.clone();
+    folders.extend(folder.map(PathBuf::from));
     let knowledge = Knowledge::load(&Sources {
-        folders: options
-            .knowledge
-            .iter()
-            .cloned()
-            .chain(folder.map(PathBuf::from))
-            .collect(),
+        folders,
         without_built_in: options.no_builtin_rules,
     });
     let chosen = |id: &str| only.is_none_or(|only| only.is_match(id));
     let in_folder = |rule: &Rule| {
         folder.is_none_or(|folder| !rule.built_in && Path::new(&rule.path).starts_with(folder))
     };
-    let rules: Vec<_> = knowledge
-        .rules
-        .iter()
-        .filter(|rule| in_folder(rule) && chosen(&rule.id))
-        .collect();
-    let file_is_chosen = |problem: &&String| {
-        let file = problem
-            .split_once(".toml")
-            .and_then(|(path, _)| path.rsplit('/').next());
-        file.is_none_or(chosen)
-    };
-    let mut faults: Vec<String> = knowledge
-        .problems
-        .iter()
-        .filter(file_is_chosen)
-        .cloned()
-        .collect();
+    let is_tested = |rule: &&Rule| in_folder(rule) && !rule.partial && chosen(&rule.id);
+    let rules: Vec<_> = knowledge.rules.iter().filter(is_tested).collect();
+    let mut faults = knowledge.problems.clone();
+    faults.retain(|problem| {
+        let path = problem.split_once(".toml").map(|(path, _)| path);
+        path.and_then(|it| it.rsplit('/').next()).is_none_or(chosen)
+    });
     if rules.is_empty() && faults.is_empty() {
         bail!("there is no rule to test");
     }
     faults.extend(rules.iter().flat_map(|rule| check_rule(rule, &knowledge)));
     let samples: usize = rules.iter().map(|rule| rule.samples().len()).sum();
-    let count =
-        |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let total = [
         count(rules.len(), "rule"),
         count(samples, "sample"),

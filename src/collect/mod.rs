@@ -1,12 +1,14 @@
 //! Completes a launch into a case, with facts from where its ranks ran.
 //!
 //! Probes run after the job has ended: they open the same devices and shared memory as the ranks
-//! do, and beside them could change how the job ends.
+//! do, and beside them could change how the job ends. While it runs, only files are read.
 
 mod agent;
 mod grouping;
 mod local;
 mod remote;
+pub(crate) mod running;
+mod start_steps;
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use agent::node_main;
 
-use crate::case::{Case, CaseKind, Ending, Node};
+use crate::case::{Case, CaseKind, Invocation, Node};
 use crate::command::Plan;
 use crate::launch::{Launched, Observed, StandIn};
 use crate::probe::Request;
@@ -28,7 +30,7 @@ pub(crate) struct Collected {
     pub(crate) observed: Observed,
 }
 
-/// Probes the nodes of a launch that has ended.
+/// Probes the nodes of a launch.
 pub(crate) async fn case(
     launched_plan: &Plan,
     stand_in: Option<&StandIn>,
@@ -41,39 +43,56 @@ pub(crate) async fn case(
         output,
         observed,
         inner,
+        held_job,
+        probed,
         ..
     } = launched;
     let script = inner.as_ref().and(launched_plan.invocation.program.first());
     let mut plan = inner.unwrap_or_else(|| launched_plan.clone());
     plan.invocation.script = script.cloned().or(plan.invocation.script);
-    let request = request(&plan, &observed, stand_in);
-    let here = local::survey(&request).await;
+    let request = Request {
+        passive: run.still_running,
+        ..request(&plan, &observed, stand_in)
+    };
     let mut case = Case {
         kind: CaseKind::Job,
         folder: Some(plan.folder.clone()),
-        invocation: Some(plan.invocation.clone()),
+        invocation: Some(Invocation {
+            path_withheld_by: plan.withholder_of("LD_LIBRARY_PATH"),
+            ..plan.invocation.clone()
+        }),
         output,
         ..Case::default()
     };
-    if plan.is_remote() {
-        let errand = remote::Errand {
+    if let Some(earlier) = probed {
+        (case.launch_node, case.nodes, case.cluster) =
+            (earlier.launch_node, earlier.nodes, earlier.cluster);
+    } else if plan.is_remote() {
+        case.launch_node = Some(local::survey(&request).await);
+        let remote = remote::NodeSurvey {
             plan: &plan,
             request,
             run: &run,
             observed: &observed,
             patience,
+            held_job: held_job.as_deref(),
         };
-        let (nodes, silent) = match run.ending {
-            Ending::Cancelled => {
-                errand.abandon("the job was cancelled before its nodes were probed")
+        let never_ran = run.cancelled() && observed.hosts.is_empty();
+        let (nodes, silent) = match () {
+            () if run.still_running => remote.abandon("the job still runs there"),
+            () if never_ran || cancel.is_cancelled() => {
+                remote.abandon("the job was cancelled before its nodes were probed")
             }
-            _ => errand.survey(cancel).await,
+            () => {
+                let steps = cancel.run_until_cancelled(remote.failed_steps()).await;
+                case.cluster.failed_steps = steps.unwrap_or_default();
+                remote.survey(&case.cluster.failed_steps, cancel).await
+            }
         };
         case.cluster.silent = silent;
-        case.launch_node = Some(here);
         add_nodes(&mut case, nodes);
     } else {
-        add_nodes(&mut case, vec![here]);
+        add_nodes(&mut case, vec![local::survey(&request).await]);
     }
     case.run = Some(run);
     Collected {
@@ -81,6 +100,17 @@ pub(crate) async fn case(
         plan,
         observed,
     }
+}
+
+/// Adds a launch that was made elsewhere, with its settings and libraries as this node sees them.
+pub(crate) async fn add_launch(case: &mut Case, plan: &Plan) {
+    let request = Request {
+        passive: true,
+        calling_script: None,
+        ..request(plan, &Observed::default(), None)
+    };
+    case.launch_node = Some(local::survey(&request).await);
+    (case.invocation, case.folder) = (Some(plan.invocation.clone()), Some(plan.folder.clone()));
 }
 
 /// Puts the facts of the ranks' nodes into a case.
@@ -114,6 +144,8 @@ fn request(plan: &Plan, observed: &Observed, stand_in: Option<&StandIn>) -> Requ
         rank_program,
         loaded,
         calling_script: calling_script(),
+        own_settings: observed.own_settings.keys().cloned().collect(),
+        umask: plan.umask,
         ..Request::default()
     }
 }

@@ -1,48 +1,72 @@
 //! Probes a job's nodes through the job's own launcher, once for each node.
 
-use std::path::Path;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::agent::{self, Question};
+use super::agent::Question;
+use super::start_steps;
 use crate::case::ranges::same_host;
-use crate::case::{Ending, LauncherFamily, Level, Node, Run, SilentNodes, ranges};
-use crate::command::{self, Plan, option};
-use crate::launch::{self, Launch, Mode, Observed, TOKEN_PLACEHOLDER, Terminal, payload};
+use crate::case::{Ending, FailedStep, Level, Node, Run, SilentNodes, StartStep, ranges};
+use crate::command::{self, Plan};
+use crate::launch::{self, Launch, Observed, TOKEN_PLACEHOLDER, payload};
+use crate::launcher::{self, Start};
 use crate::probe::{self, Request};
 
 /// The most nodes that are asked one by one, when the launcher cannot reach them.
 const MOST_BY_SSH: usize = 16;
 
 /// The probing of one job's nodes.
-pub(super) struct Errand<'a> {
+pub(super) struct NodeSurvey<'a> {
     pub(super) plan: &'a Plan,
     pub(super) request: Request,
     pub(super) run: &'a Run,
     pub(super) observed: &'a Observed,
     pub(super) patience: Duration,
+    /// The job whose nodes are being kept for the probes.
+    pub(super) held_job: Option<&'a str>,
 }
 
-impl Errand<'_> {
+impl NodeSurvey<'_> {
+    /// Logs in to the nodes on which no rank of a failed job showed, as the launcher would.
+    pub(super) async fn failed_steps(&self) -> Vec<FailedStep> {
+        let plan = self.plan;
+        let is_known = plan.not_understood().is_none() && plan.uses_plain_ssh();
+        if !is_known || !self.run.failed() || self.run.cancelled() {
+            return Vec::new();
+        }
+        let mut seen = self.observed.hosts.clone();
+        seen.extend([own_host(), "localhost".into(), "127.0.0.1".into()]);
+        let hosts = self.hosts();
+        let unseen = hosts
+            .iter()
+            .filter(|host| !seen.iter().any(|it| same_host(it, host)));
+        start_steps::failed(plan, &Vec::from_iter(unseen.take(MOST_BY_SSH))).await
+    }
+
     /// The facts of the nodes that answer, and those that do not.
-    pub(super) async fn survey(self, cancel: &CancellationToken) -> (Vec<Node>, Vec<SilentNodes>) {
-        let family = self.plan.invocation.family;
+    pub(super) async fn survey(
+        self,
+        failed: &[FailedStep],
+        cancel: &CancellationToken,
+    ) -> (Vec<Node>, Vec<SilentNodes>) {
         let hosts = self.hosts();
         let reached_nodes = !self.observed.hosts.is_empty() || self.run.unwatched.is_some();
-        if family == LauncherFamily::Other {
-            return self.abandon("this launcher's options are not known");
+        if let Some(reason) = self.plan.not_understood() {
+            return self.abandon(&reason);
         }
-        if !reached_nodes && (family == LauncherFamily::Srun || hosts.is_empty()) {
+        if !reached_nodes && (self.is_step() || hosts.is_empty()) {
             return self.abandon("the launcher started nothing on any node");
         }
         let agent = self.agent(&hosts);
         let (mut nodes, mut reason) =
             (Vec::new(), "the launcher started nothing there".to_string());
-        if reached_nodes {
-            (nodes, reason) = self
-                .ask(&self.through_launcher(&hosts, &agent), cancel)
-                .await;
+        // The launcher would only fail or wait again.
+        if reached_nodes && failed.iter().all(|it| it.step == StartStep::Path) {
+            (nodes, reason) = match self.through_launcher(&hosts, &agent) {
+                Ok(plan) => self.ask(&plan, cancel).await,
+                Err(reason) => (Vec::new(), reason),
+            };
         }
         let is_silent =
             |nodes: &[Node], host: &String| !nodes.iter().any(|node| same_host(&node.host, host));
@@ -54,8 +78,14 @@ impl Errand<'_> {
         if nodes.len() >= hosts.len() {
             silent.clear();
         }
-        if !silent.is_empty() && silent.len() <= MOST_BY_SSH && self.launcher_uses_ssh() {
-            let (more, why) = self.ask(&self.through_ssh(&silent, &agent), cancel).await;
+        if !silent.is_empty() && silent.len() <= MOST_BY_SSH && self.plan.uses_ssh() {
+            let mut open = silent.clone();
+            open.retain(|host| {
+                !failed
+                    .iter()
+                    .any(|it| it.host == **host && it.step <= StartStep::Shell)
+            });
+            let (more, why) = self.ask(&self.through_ssh(&open, &agent), cancel).await;
             let all_answered = more.len() >= silent.len();
             silent.retain(|host| !all_answered && is_silent(&more, host));
             nodes.extend(more);
@@ -71,13 +101,18 @@ impl Errand<'_> {
         (Vec::new(), vec![silent_nodes(&self.hosts(), reason)])
     }
 
+    /// Whether the scheduler itself starts the ranks.
+    fn is_step(&self) -> bool {
+        matches!(self.plan.launcher().start, Start::Scheduler(_))
+    }
+
     /// Where the ranks ran or, where some never showed, were meant to.
     fn hosts(&self) -> Vec<String> {
         let mut hosts: Vec<_> = self.observed.hosts.iter().cloned().collect();
         let all_placed = !self.run.ranks.is_empty()
             && self.run.ranks.iter().all(|group| !group.hosts.is_empty());
         // A step may use any part of its allocation.
-        let any_part = self.plan.invocation.family == LauncherFamily::Srun && !hosts.is_empty();
+        let any_part = self.is_step() && !hosts.is_empty();
         if !all_placed && !any_part {
             let unseen =
                 |host: &String| !self.observed.hosts.iter().any(|seen| same_host(seen, host));
@@ -91,11 +126,16 @@ impl Errand<'_> {
         let mut request = self.request.clone();
         let own_settings = &self.observed.own_settings;
         request.environment.retain(|name, _| {
-            (agent::is_launchers_own(name) || own_settings.contains_key(name))
+            (launcher::is_own_variable(name) || own_settings.contains_key(name))
                 && probe::bears_on_mpi(name)
         });
         // Other users of the node can read a command line, and it has a limit.
         request.invocation.hosts.clear();
+        request
+            .own_settings
+            .retain(|name| probe::bears_on_mpi(name));
+        // Only a launcher's own daemons call it back by name.
+        request.launch_host = Some(own_host()).filter(|_| !self.is_step());
         let end_of_program = command::parts(&request.invocation)
             .first()
             .map_or(0, |part| part.at + 1);
@@ -116,126 +156,27 @@ impl Errand<'_> {
     }
 
     /// The user's launch, with one agent on each node in place of the ranks.
-    fn through_launcher(&self, hosts: &[String], agent: &[String]) -> Plan {
-        const SRUN_TASKS: [&str; 12] = [
-            "mpi",
-            "l",
-            "label",
-            "K",
-            "kill-on-bad-exit",
-            "i",
-            "input",
-            "J",
-            "job-name",
-            "gpus-per-task",
-            "d",
-            "dependency",
-        ];
-        let mut plan = self.plan.clone();
-        let family = plan.invocation.family;
-        // Names that the user listed are known to work; a node's own name may not resolve here.
-        let relist = !hosts.is_empty()
-            && (family == LauncherFamily::Srun || self.plan.invocation.hosts.is_empty());
-        plan.invocation.options.retain(|option| {
-            let srun = family == LauncherFamily::Srun;
-            let says_where = self.plan.names_hosts(option)
-                || (srun && ["N", "nodes", "r", "relative"].contains(&option.key()));
-            let about_tasks = srun
-                && (SRUN_TASKS.contains(&option.key()) || option.key().starts_with("container"));
-            !(self.plan.shapes_the_job(option)
-                || about_tasks
-                || (relist && says_where)
-                || option.name == "--")
-        });
-        let (list, count) = (hosts.join(","), hosts.len().to_string());
-        let options = &mut plan.invocation.options;
-        match family {
-            LauncherFamily::Srun => {
-                let immediate = format!(
-                    "--immediate={}",
-                    self.limit().as_secs().saturating_sub(10).max(1)
-                );
-                let flags = [
-                    "--ntasks-per-node=1",
-                    "--mpi=none",
-                    "--cpu-bind=none",
-                    "--kill-on-bad-exit=0",
-                    "--job-name=mpi-doctor",
-                    &immediate,
-                ];
-                options.extend(flags.map(|flag| option(flag, &[])));
-                if relist {
-                    options.extend([
-                        option("-w", &[&ranges::fold_hosts(hosts)]),
-                        option("-N", &[&count]),
-                        option("-n", &[&count]),
-                    ]);
-                }
-                // As a variable, which a Slurm too old for the option ignores.
-                plan.environment.insert("SLURM_OVERLAP".into(), "1".into());
-            }
-            LauncherFamily::OpenMpi => {
-                options.extend([
-                    option("--map-by", &["ppr:1:node"]),
-                    option("--bind-to", &["none"]),
-                ]);
-                options.extend(relist.then(|| option("--host", &[&list])));
-            }
-            _ => {
-                options.retain(|option| !self.plan.names_hosts(option));
-                let listed = if relist {
-                    hosts.to_vec()
-                } else {
-                    self.plan.hosts()
-                };
-                options.extend([
-                    option("-hosts", &[&listed.join(",")]),
-                    option("-ppn", &["1"]),
-                    option("-n", &[&listed.len().to_string()]),
-                ]);
-            }
-        }
+    fn through_launcher(&self, hosts: &[String], agent: &[String]) -> Result<Plan, String> {
         // One node that cannot see the tool must not take the others' answers with it.
         let guard = r#"[ -x "$0" ] && "$0" "$@" || echo "error: $0 is not visible there, or cannot run" >&2"#;
-        plan.invocation.program = ["/bin/sh", "-c", guard]
-            .map(String::from)
-            .into_iter()
-            .chain(agent.iter().cloned())
-            .collect();
-        plan
-    }
-
-    /// Whether the launcher logs in to nodes itself, and not through a scheduler or another agent.
-    fn launcher_uses_ssh(&self) -> bool {
-        let Plan {
-            invocation,
-            environment,
-            folder,
-            ..
-        } = self.plan;
-        let scheduled = [
-            "SLURM_JOB_NODELIST",
-            "PBS_JOBID",
-            "LSB_JOBID",
-            "PE_HOSTFILE",
-        ]
-        .iter()
-        .any(|name| environment.contains_key(*name));
-        let chosen = invocation.value(&["launcher", "bootstrap"]);
-        invocation.family != LauncherFamily::Srun
-            && chosen.map_or(!scheduled, |agent| agent == "ssh")
-            && command::resolve("ssh", environment, Path::new(folder)).is_some()
+        let shell = ["/bin/sh", "-c", guard].map(String::from);
+        self.plan
+            .on_each_node(hosts, &[&shell, agent].concat(), self.held_job)
     }
 
     /// The launcher's own way to the nodes, without the daemons that failed to call back.
     fn through_ssh(&self, hosts: &[&String], agent: &[String]) -> Plan {
-        let script = r#"line="$0 __node $1 $2"; shift 2
-            for host; do ssh -oBatchMode=yes -oConnectTimeout=10 "$host" "$line" & done; wait"#;
+        let script = r#"line="$0 __node '$1' $2"; here=$3; shift 3
+            for host; do
+                if [ "$host" = "$here" ]; then sh -c "$line"
+                else ssh -oBatchMode=yes -oConnectTimeout=10 "$host" "$line"; fi &
+            done; wait"#;
         let tool = command::quote(&agent[0]).into_owned();
         let words = ["/bin/sh", "-c", script, &tool]
             .map(String::from)
             .into_iter()
-            .chain(agent.iter().skip(2).cloned());
+            .chain(agent.iter().skip(2).cloned())
+            .chain([own_host()]);
         let hosts = hosts
             .iter()
             .filter(|host| !host.starts_with('-'))
@@ -257,16 +198,8 @@ impl Errand<'_> {
 
     /// Runs the agents: their answers, and the likeliest reason for any silence.
     async fn ask(&self, plan: &Plan, cancel: &CancellationToken) -> (Vec<Node>, String) {
-        let launch = Launch {
-            plan,
-            typed: &[],
-            mode: Mode::Plain,
-            stand_in: None,
-            patience: self.limit(),
-            terminal: Terminal::Nothing,
-            watchlist: Default::default(),
-        };
-        let launched = match launch::run(&launch, cancel, None).await {
+        let launch = Launch::of_helper(plan, self.limit());
+        let launched = match launch::run(&launch, cancel, &|_| {}).await {
             Ok(launched) => launched,
             Err(error) => return (Vec::new(), format!("{error:#}")),
         };
@@ -278,10 +211,16 @@ impl Errand<'_> {
         let reason = match (complaint, launched.run.ending) {
             (_, Ending::Cancelled) => "the probes were cancelled".into(),
             (Some(line), _) => line.text.clone(),
+            (None, Ending::Exited) => "nothing came back from there".into(),
             (None, _) => format!("no answer within {} s", self.limit().as_secs()),
         };
-        (launched.nodes, reason)
+        (launched.answers.nodes, reason)
     }
+}
+
+fn own_host() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    name.to_string_lossy().into()
 }
 
 fn silent_nodes<S: AsRef<str>>(hosts: &[S], reason: &str) -> SilentNodes {

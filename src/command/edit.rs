@@ -2,31 +2,19 @@
 
 use std::path::Path;
 
-use super::dialect::Dialect;
+use super::options::Role;
+use super::settings::{self, assignments};
 use super::{Plan, lookup, parse};
-use crate::case::{Change, Invocation, LauncherFamily, LauncherOption};
+use crate::case::{Change, LauncherOption};
+use crate::launcher;
 
 /// An option with separate values.
 pub(crate) fn option(name: &str, values: &[&str]) -> LauncherOption {
     LauncherOption {
         name: name.into(),
         values: values.iter().map(|&value| value.into()).collect(),
-        joiner: None,
+        ..LauncherOption::default()
     }
-}
-
-/// The variable that an option stands for, as `--mca pml ucx` does for `OMPI_MCA_pml`.
-fn setting_name(family: LauncherFamily, option: &LauncherOption) -> Option<String> {
-    let name = option.values.first()?.split('=').next()?;
-    let prefix = match (family, option.key()) {
-        (LauncherFamily::OpenMpi, "mca" | "gmca" | "omca" | "gomca") => "OMPI_MCA_",
-        (LauncherFamily::OpenMpi, "prtemca") => "PRTE_MCA_",
-        (LauncherFamily::OpenMpi, "pmixmca" | "gpmixmca") => "PMIX_MCA_",
-        (LauncherFamily::OpenMpi, "x") | (LauncherFamily::Hydra, "genv" | "env") => "",
-        (LauncherFamily::Hydra, "iface") => return Some("HYDRA_IFACE".into()),
-        _ => return None,
-    };
-    Some(format!("{prefix}{name}"))
 }
 
 impl Plan {
@@ -36,15 +24,13 @@ impl Plan {
         if let Some(launcher) = &change.use_launcher {
             plan.swap_launcher(launcher);
         }
+        plan.remove_options(&change.remove_args);
         if let Some((program, part)) = change
             .use_program
             .as_ref()
             .zip(parse::parts(&plan.invocation).first())
         {
             plan.invocation.program[part.at] = program.clone();
-        }
-        for unwanted in &change.remove_args {
-            plan.remove_option(unwanted);
         }
         plan.add_options(&change.add_args);
         plan.change_variables(change);
@@ -54,11 +40,8 @@ impl Plan {
                 limit.soft = wanted.into_iter().chain(limit.hard).min();
             }
         }
-        parse::derive(
-            &mut plan.invocation,
-            &plan.environment,
-            Path::new(&plan.folder),
-        );
+        plan.umask = change.umask.or(plan.umask);
+        plan.derive();
         plan
     }
 
@@ -92,116 +75,191 @@ impl Plan {
 
     /// A variable's value as an argument gives it, or else as the environment does.
     fn value_for_ranks(&self, name: &str) -> String {
-        let Invocation {
-            family, options, ..
-        } = &self.invocation;
-        let option = options
-            .iter()
-            .rfind(|option| setting_name(*family, option).as_deref() == Some(name));
-        let given = option.and_then(|option| match option.values.as_slice() {
-            [_, value] => Some(value.clone()),
-            [assignment] => assignment.split_once('=').map(|(_, value)| value.into()),
-            _ => None,
-        });
+        let given = self.typed_assignments().remove(name);
         given
             .or_else(|| self.rank_environment().remove(name))
             .unwrap_or_default()
     }
 
     /// Sets or unsets a variable, and drops the arguments that would override that.
-    fn put(&mut self, name: &str, value: Option<String>) {
-        let family = self.invocation.family;
-        self.invocation
-            .options
-            .retain(|option| setting_name(family, option).as_deref() != Some(name));
-        let assigns = |word: &str| {
-            word.split_once('=')
-                .is_some_and(|(assigned, _)| assigned == name)
-        };
-        let first_program = parse::parts(&self.invocation)
-            .first()
-            .map_or(0, |part| part.at);
-        let mut positions = 0..;
-        self.invocation
-            .program
-            .retain(|word| !(positions.next() < Some(first_program) && assigns(word)));
-        if let Some(exported) = self.export_list() {
-            *exported = exported
-                .split(',')
-                .filter(|item| !assigns(item))
-                .collect::<Vec<_>>()
-                .join(",");
-        }
+    pub(super) fn put(&mut self, name: &str, value: Option<String>) {
+        self.drop_assignments(name);
         match value {
             Some(value) => {
-                self.forward(name, &value);
+                (self.launcher().forward)(self, name, &value);
                 self.environment.insert(name.into(), value);
             }
             None => drop(self.environment.remove(name)),
         }
     }
 
-    /// Makes the launcher hand a variable on, where it would not by itself.
-    fn forward(&mut self, name: &str, value: &str) {
-        const LISTED: &str = "OMPI_MCA_mca_base_env_list";
-        let scrubbed = self
-            .invocation
-            .options
-            .iter()
-            .any(|option| self.dialect().scrub.has(option.key()));
-        match self.invocation.family {
-            LauncherFamily::OpenMpi if self.is_remote() && !name.starts_with("OMPI_") => {
-                // Open MPI refuses `-x` beside this list.
-                match self.environment.get_mut(LISTED) {
-                    Some(list) => *list = format!("{list};{name}"),
-                    None => self.invocation.options.insert(0, option("-x", &[name])),
-                }
+    /// Takes a variable out of every option, list and prefix that sets it, and leaves the rest of each.
+    pub(crate) fn drop_assignments(&mut self, name: &str) {
+        let launcher = self.launcher();
+        let assigns = |item: &str| {
+            item.split_once('=')
+                .is_some_and(|(assigned, _)| assigned.trim_matches(['"', '\'']) == name)
+        };
+        let shorten = |list: &mut String, role| {
+            if let Some(Role::SetsList(separator)) = role
+                && settings::items(list, separator).any(assigns)
+            {
+                // The bare name keeps the list from becoming empty, and passes on no more than before.
+                let items = settings::items(list, separator)
+                    .map(|item| if assigns(item) { name } else { item });
+                *list = items.collect::<Vec<_>>().join(&separator.to_string());
             }
-            LauncherFamily::Hydra if scrubbed => self
-                .invocation
-                .options
-                .insert(0, option("-genv", &[name, value])),
-            _ => match self.export_list() {
-                Some(list) if list.is_empty() || list.eq_ignore_ascii_case("NONE") => {
-                    *list = name.into()
-                }
-                Some(list) if !list.to_uppercase().starts_with("ALL") => {
-                    *list = format!("{list},{name}")
-                }
-                _ => {}
-            },
+        };
+        for (variable, list) in &mut self.environment {
+            shorten(list, launcher.variable_role(variable));
+        }
+        self.edit_options(|plan, options| {
+            for option in options.iter_mut() {
+                let role = match plan.role(option) {
+                    Role::Sets(prefix) => {
+                        launcher.variable_role(&format!("{prefix}{}", option.values[0]))
+                    }
+                    role => Some(role),
+                };
+                option
+                    .values
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|list| shorten(list, role));
+            }
+            LauncherOption::retain(options, |option| {
+                let passes_on = plan.role(option) == Role::Sets("") && option.values == [name];
+                !passes_on
+                    && assignments(launcher, option)
+                        .iter()
+                        .all(|(assigned, _)| assigned != name)
+            });
+        });
+        for part in parse::parts(&self.invocation).iter().rev() {
+            let program = &mut self.invocation.program;
+            let kept: Vec<_> = program[part.command..part.at]
+                .iter()
+                .filter(|word| !assigns(word))
+                .cloned()
+                .collect();
+            program.splice(part.command..part.at, kept);
         }
     }
 
-    fn export_list(&mut self) -> Option<&mut String> {
-        let srun = self.invocation.family == LauncherFamily::Srun;
-        let mut options = self.invocation.options.iter_mut();
-        options
-            .rfind(|option| srun && option.key() == "export")?
-            .values
-            .first_mut()
+    /// Keeps only some options, in every part.
+    pub(crate) fn retain_options(&mut self, keep: impl Fn(Role, &LauncherOption) -> bool) {
+        self.edit_options(|plan, options| {
+            LauncherOption::retain(options, |it| keep(plan.role(it), it))
+        });
     }
 
-    /// Removes `--name`, or `--name FIRST-VALUE`.
-    fn remove_option(&mut self, unwanted: &str) {
-        let mut words = unwanted.split([' ', '=']);
-        let key = words.next().unwrap_or_default().trim_start_matches('-');
-        let first = words.next();
-        self.invocation.options.retain(|option| {
+    /// Gives an option to every program of the launch.
+    pub(crate) fn prepend_to_each_part(&mut self, option: &LauncherOption) {
+        for part in parse::parts(&self.invocation)
+            .iter()
+            .rev()
+            .filter(|part| part.start > 0)
+        {
+            self.invocation
+                .program
+                .splice(part.start..part.start, option.words());
+        }
+        self.invocation.options.insert(0, option.clone());
+    }
+
+    fn edit_options(&mut self, edit: impl Fn(&Self, &mut Vec<LauncherOption>)) {
+        for mut part in parse::sections(&self.invocation)
+            .unwrap_or_default()
+            .into_iter()
+            .rev()
+        {
+            edit(self, &mut part.options);
+            self.invocation.program.splice(
+                part.start..part.command,
+                LauncherOption::line(&part.options),
+            );
+        }
+        let mut options = self.invocation.options.clone();
+        edit(self, &mut options);
+        self.invocation.options = options;
+    }
+
+    /// Removes each `--name`, or `--name FIRST-VALUE`.
+    fn remove_options(&mut self, unwanted: &[String]) {
+        let is_unwanted = |option: &LauncherOption| {
             let own = option
                 .values
                 .first()
                 .and_then(|value| value.split('=').next());
-            option.key() != key || first.is_some_and(|first| own != Some(first))
+            unwanted.iter().any(|unwanted| {
+                let mut words = unwanted.split([' ', '=']);
+                let key = words.next().unwrap_or_default().trim_start_matches('-');
+                (key == option.key() || key == option.name.trim_start_matches('-'))
+                    && words.next().is_none_or(|first| own == Some(first))
+            })
+        };
+        for (option, name) in unwanted
+            .iter()
+            .filter_map(|unwanted| unwanted.split_once(' '))
+        {
+            let in_list = |it: &LauncherOption| {
+                let assigned = assignments(self.launcher(), it);
+                let is_list = assigned.len() > 1 || matches!(self.role(it), Role::SetsList(_));
+                it.name == option
+                    && is_list
+                    && assigned.iter().any(|(assigned, _)| assigned == name)
+            };
+            if self.typed_options().iter().any(in_list) {
+                self.drop_assignments(name);
+            }
+        }
+        while self.remove_foreign_option(is_unwanted).is_some() {}
+        // `--list NAME` took out one item above, and must leave the others.
+        let whole = |option: &LauncherOption| is_unwanted(&self::option(&option.name, &[]));
+        self.retain_options(|role, option| {
+            !is_unwanted(option) || (matches!(role, Role::SetsList(_)) && !whole(option))
         });
     }
 
+    /// Removes the first option that the launcher lacks, with the values that it has in another.
+    fn remove_foreign_option(
+        &mut self,
+        is_unwanted: impl Fn(&LauncherOption) -> bool,
+    ) -> Option<()> {
+        let own = self.launcher().syntax?;
+        let options = &self.invocation.options;
+        let at = options
+            .iter()
+            .position(|it| own.role(it).is_none() && it.name != "--")?;
+        let rest = [
+            LauncherOption::line(&options[at..]),
+            self.invocation.program.clone(),
+        ]
+        .concat();
+        let mut others = launcher::ALL.iter().filter_map(|launcher| launcher.syntax);
+        let foreign = others.find_map(|syntax| {
+            let first = syntax.parse(&rest).options.into_iter().next()?;
+            (first.name == options[at].name
+                && first.full_name.is_none()
+                && syntax.role(&first).is_some())
+            .then_some(first)
+        });
+        let foreign = foreign.filter(is_unwanted)?;
+        let words = [
+            &LauncherOption::line(&options[..at]),
+            &rest[foreign.words().len()..],
+        ]
+        .concat();
+        parse::split_options(&mut self.invocation, &words);
+        Some(())
+    }
+
     /// Adds options, in place of any that say the same thing otherwise.
-    fn add_options(&mut self, words: &[String]) {
-        let family = self.invocation.family;
-        if family == LauncherFamily::Singleton {
+    pub(crate) fn add_options(&mut self, words: &[String]) {
+        let launcher = self.launcher();
+        let Some(syntax) = launcher.syntax else {
             return;
-        }
+        };
         // A rule may give an option and its value as one item.
         let split = |item: &String| {
             shlex::split(item)
@@ -209,75 +267,63 @@ impl Plan {
                 .unwrap_or(vec![item.clone()])
         };
         let words: Vec<_> = words.iter().flat_map(split).collect();
-        let (added, rest) = parse::options(&words, family, &|_| true);
-        let dialect = self.dialect();
-        for new in &added {
-            let synonyms = |old: &LauncherOption| {
-                old.key() == new.key()
-                    || [dialect.hosts, dialect.ranks]
-                        .iter()
-                        .any(|keys| keys.has(old.key()) && keys.has(new.key()))
+        let added = syntax.parse(&words);
+        // At the front, where they stay clear of a `--`.
+        let rest = added.rest.iter().map(|word| option(word, &[]));
+        let mut front = Vec::new();
+        for new in added.options {
+            let entry = syntax.find(new.key());
+            let sets = matches!(syntax.role(&new), Some(Role::Sets(_)));
+            let name = |it: &LauncherOption| Some(it.values.first()?.split('=').next()?.to_owned());
+            let same = |old: &LauncherOption| match sets {
+                true => syntax.role(old) == syntax.role(&new) && name(old) == name(&new),
+                false => {
+                    old.key() == new.key() || (entry.is_some() && syntax.find(old.key()) == entry)
+                }
             };
-            let setting = setting_name(family, new);
-            self.invocation.options.retain(|old| match &setting {
-                Some(_) => setting_name(family, old) != setting,
-                None => !synonyms(old),
-            });
+            LauncherOption::retain(&mut self.invocation.options, |old| !same(old));
+            LauncherOption::retain(&mut front, |old| !same(old));
+            front.push(new);
         }
-        let rest = rest.iter().map(|word| option(word, &[]));
         self.invocation
             .options
-            .splice(0..0, added.into_iter().chain(rest));
+            .splice(0..0, front.into_iter().chain(rest));
     }
 
     /// Puts another launcher in place. Across families the number, the hosts and the settings carry over.
-    fn swap_launcher(&mut self, launcher: &str) {
-        let file = lookup::resolve(launcher, &self.environment, Path::new(&self.folder));
-        let family = lookup::family(launcher, file.as_deref()).unwrap_or(LauncherFamily::Other);
-        let old = &self.invocation;
-        if family != old.family {
-            let names = old
-                .options
-                .iter()
-                .filter_map(|option| setting_name(old.family, option));
-            let settings: Vec<_> = names
-                .map(|name| (name.clone(), self.value_for_ranks(&name)))
-                .collect();
-            self.invocation.options = translate(old, self.dialect(), family);
-            self.environment.extend(settings);
-        }
-        self.invocation.family = family;
-        self.invocation.launcher = launcher.into();
-        self.invocation.launcher_path = file.map(|file| file.to_string_lossy().into());
-    }
-}
-
-fn translate(old: &Invocation, dialect: &Dialect, family: LauncherFamily) -> Vec<LauncherOption> {
-    let (hosts, per_node, folder) = match family {
-        LauncherFamily::Srun => ("--nodelist", "--ntasks-per-node", "--chdir"),
-        LauncherFamily::OpenMpi => ("--host", "--npernode", "--wdir"),
-        _ => ("-hosts", "-ppn", "-wdir"),
-    };
-    let mut options = Vec::new();
-    for old in &old.options {
-        let names = [
-            (dialect.ranks, "-n"),
-            (dialect.hosts, hosts),
-            (dialect.per_node, per_node),
-            (dialect.folder, folder),
-        ];
-        if let Some((_, name)) = names.into_iter().find(|(keys, _)| keys.has(old.key())) {
-            options.push(LauncherOption {
-                name: name.into(),
-                values: old.values.clone(),
-                joiner: None,
+    pub(super) fn swap_launcher(&mut self, command: &str) {
+        let file = lookup::resolve(command, &self.environment, Path::new(&self.folder));
+        let new = launcher::identify(command, file.as_deref()).unwrap_or(&launcher::other::RECORD);
+        let understood = parse::sections(&self.invocation).is_ok();
+        if understood && new.family != self.invocation.family {
+            self.environment.extend(self.typed_assignments());
+            let spell = |role| new.syntax?.spell(role);
+            self.edit_options(|plan, options| {
+                let translated = options.iter().filter_map(|old| match plan.role(old) {
+                    role @ (Role::Ranks | Role::Hosts | Role::RanksPerNode | Role::Folder) => {
+                        Some(option(&spell(role)?, &[&old.values[0]]))
+                    }
+                    Role::HostFile => Some(option(
+                        &spell(Role::Hosts)?,
+                        &[&plan.invocation.hosts.join(",")],
+                    )),
+                    _ => None,
+                });
+                *options = translated.collect();
             });
         }
+        let invocation = &mut self.invocation;
+        invocation.family = new.family;
+        invocation.launcher = command.into();
+        invocation.launcher_path = file.map(|file| file.to_string_lossy().into());
+        // The line may have been written for the new launcher all along.
+        let words = [
+            LauncherOption::line(&invocation.options),
+            invocation.program.clone(),
+        ]
+        .concat();
+        parse::split_options(invocation, &words);
     }
-    if !old.hosts.is_empty() && !options.iter().any(|option| option.name == hosts) {
-        options.push(option(hosts, &[&old.hosts.join(",")]));
-    }
-    options
 }
 
 /// The entries of a path variable. The loader also splits `LD_PRELOAD` at spaces.

@@ -1,27 +1,14 @@
-//! Finds a command's file, and tells what kind of command it is.
+//! Finds the files that a command line names.
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::dialect::Keys;
-use crate::case::{Environment, LauncherFamily};
-
-/// Launchers whose options are not known here.
-const OTHER_LAUNCHERS: Keys =
-    Keys("aprun jsrun lrun ibrun flux mpirun_rsh mpiexec_mpt runjob prun");
-const CONTAINER_RUNTIMES: Keys = Keys(
-    "apptainer singularity docker podman podman-hpc shifter sarus enroot ch-run bwrap udocker",
-);
+use crate::case::Environment;
 
 /// The last part of a path.
 pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-/// Whether a command starts a container.
-pub(crate) fn is_container_runtime(command: &str) -> bool {
-    CONTAINER_RUNTIMES.has(base_name(command)) || command.ends_with(".sif")
 }
 
 /// Whether a command is a Python interpreter.
@@ -54,37 +41,15 @@ pub(crate) fn resolve(word: &str, environment: &Environment, folder: &Path) -> O
         .map(tidy)
 }
 
-/// The family of a launcher, or `None` for any other command.
-pub(super) fn family(word: &str, file: Option<&Path>) -> Option<LauncherFamily> {
-    let real = file.and_then(|file| file.canonicalize().ok());
-    let real = real.as_deref().and_then(Path::to_str).unwrap_or(word);
-    let name = base_name(word);
-    match base_name(real) {
-        "orterun" | "prterun" | "prte" => Some(LauncherFamily::OpenMpi),
-        "mpiexec.hydra" => Some(LauncherFamily::Hydra),
-        _ if name == "srun" => Some(LauncherFamily::Srun),
-        _ if OTHER_LAUNCHERS.has(name) => Some(LauncherFamily::Other),
-        _ if name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "oshrun" => file
-            .and_then(family_by_content)
-            .or((!name.ends_with(".sh")).then_some(LauncherFamily::Other)),
-        _ => None,
+/// The text of a small regular file. A pipe is refused, since what we read the launcher could not.
+pub(crate) fn read_text(file: &Path) -> std::io::Result<String> {
+    tracing::debug!(path = ?file, "reading");
+    if !file.metadata()?.is_file() {
+        return Err(std::io::Error::other("not a regular file"));
     }
-}
-
-/// Every MPI calls its launcher mpirun or mpiexec, so only the file itself tells.
-fn family_by_content(file: &Path) -> Option<LauncherFamily> {
     let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .ok()?
+    std::fs::File::open(file)?
         .take(16 << 20)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    let has = |text: &str| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
-    if has("hydra_pmi_proxy") || has("mpiexec.hydra") || has("HYDRA_") {
-        Some(LauncherFamily::Hydra)
-    } else if has("libopen-pal") || has("libopen-rte") || has("prterun") {
-        Some(LauncherFamily::OpenMpi)
-    } else {
-        None
-    }
+        .read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }

@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::dialect::{Dialect, Keys};
-use super::{lookup, parse, prefix};
-use crate::case::{Environment, Invocation, LauncherFamily, LauncherOption, Limits, ranges};
+use super::directives::Origin;
+use super::options::Role;
+use super::prefix::{self, Effect};
+use super::{lookup, option, parse};
+use crate::case::{Environment, Invocation, LauncherFamily, LauncherOption, Limits};
+use crate::launcher::Launcher;
 
 /// A launch with its environment, limits and folder. The environment is whole, so never save this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +18,9 @@ pub(crate) struct Plan {
     pub(crate) environment: Environment,
     pub(crate) limits: Limits,
     pub(crate) folder: String,
+    /// The umask, where it is not simply inherited.
+    #[serde(default)]
+    pub(crate) umask: Option<u32>,
 }
 
 impl Plan {
@@ -26,12 +32,58 @@ impl Plan {
         folder: String,
     ) -> Self {
         let invocation = parse::invocation(words, &mut environment, Path::new(&folder));
-        Self {
+        let mut plan = Self {
             invocation,
             environment,
             limits,
             folder,
-        }
+            umask: None,
+        };
+        plan.derive();
+        plan
+    }
+
+    /// Fills in what follows from the options and the program.
+    pub(super) fn derive(&mut self) {
+        let parts = parse::parts(&self.invocation);
+        let program = parts.first().map(|part| &self.invocation.program[part.at]);
+        let file = program.and_then(|word| self.find_program(word));
+        let ranks_of = |options: &[LauncherOption]| {
+            let option = options
+                .iter()
+                .rfind(|option| self.role(option) == Role::Ranks)?;
+            option
+                .values
+                .first()?
+                .parse::<u32>()
+                .ok()
+                .filter(|&ranks| ranks > 0)
+        };
+        let ranks = match parse::sections(&self.invocation) {
+            _ if self.invocation.family == LauncherFamily::Singleton => Some(1),
+            Ok(sections) => {
+                let later = sections.iter().skip(1).map(|part| ranks_of(&part.options));
+                let mut counts = later.chain([ranks_of(&self.invocation.options)]);
+                counts.try_fold(0, |sum: u32, count| sum.checked_add(count?))
+            }
+            Err(_) => None,
+        };
+        self.invocation.program_path = file.map(|file| file.to_string_lossy().into());
+        self.invocation.ranks = ranks;
+        self.invocation.hosts = self.typed_hosts();
+    }
+
+    /// The launcher's record.
+    pub(crate) fn launcher(&self) -> &'static Launcher {
+        self.invocation.family.record()
+    }
+
+    /// The folder that the launcher is installed under.
+    pub(crate) fn launcher_prefix(&self) -> Option<PathBuf> {
+        let real = Path::new(self.invocation.launcher_path.as_ref()?)
+            .canonicalize()
+            .ok()?;
+        Some(real.parent()?.parent()?.into())
     }
 
     /// The command's words.
@@ -39,172 +91,150 @@ impl Plan {
         let invocation = &self.invocation;
         let mut words = invocation.prefix.clone();
         words.extend(Some(invocation.launcher.clone()).filter(|launcher| !launcher.is_empty()));
-        words.extend(invocation.options.iter().flat_map(LauncherOption::words));
+        words.extend(LauncherOption::line(&invocation.options));
         words.extend_from_slice(&invocation.program);
         words
     }
 
-    /// The file that a rank would run for `word`.
-    pub(crate) fn find_program(&self, word: &str) -> Option<PathBuf> {
-        let folder = parse::ranks_folder(&self.invocation, Path::new(&self.folder));
-        parse::find_program(word, &self.environment, &folder)
+    /// Why the line is not fully understood. The user's own run of such a line is never edited.
+    pub(crate) fn not_understood(&self) -> Option<String> {
+        if let Err(reason) = parse::sections(&self.invocation) {
+            return Some(reason);
+        }
+        let syntax = self.launcher().syntax?;
+        for line in (self.launcher().configuration)(self) {
+            if let Some(option) = syntax.doubt(&line.options) {
+                return Some(format!("{option} in {} is not a known option", line.place));
+            } else if line.has_more {
+                return Some(format!("{} names a program", line.place));
+            }
+        }
+        let hiding = self.directives_for(&[Role::ProgramFile]).pop()?;
+        Some(format!("{hiding} hides the program"))
     }
 
-    /// The environment that a rank gets, as far as the command line shows.
+    /// What has the launcher copy the program, or start it in a container, a debugger or a terminal.
+    pub(crate) fn intercepts_program(&self) -> Option<String> {
+        self.directives_for(&[Role::Intercepts, Role::Transfers, Role::Container])
+            .pop()
+            .map(|it| it.to_string())
+    }
+
+    /// What sends or copies the ranks' output elsewhere than to the launcher's, or reformats it.
+    pub(crate) fn diverts_output(&self) -> Option<String> {
+        self.directives_for(&[Role::Output])
+            .pop()
+            .map(|it| it.to_string())
+    }
+
+    /// The folder in which the ranks are to start.
+    pub(crate) fn rank_folder(&self) -> PathBuf {
+        let option = self
+            .invocation
+            .options
+            .iter()
+            .rfind(|it| self.role(it) == Role::Folder);
+        let folder = Path::new(&self.folder).join(option.map_or("", |it| &it.values[0]));
+        folder.components().collect()
+    }
+
+    /// The option or variable that keeps a variable of the launcher's from the ranks.
+    pub(crate) fn withholder_of(&self, name: &str) -> Option<String> {
+        if !self.environment.contains_key(name) || (self.launcher().passes)(self, name) {
+            return None;
+        }
+        let limit = self
+            .directives_for(&[Role::LimitsEnvironment, Role::SetsList(',')])
+            .pop()?;
+        // Its value may hold secrets.
+        Some(match limit.origin {
+            Origin::Option(typed) => typed.split([' ', '=']).next()?.into(),
+            Origin::Variable | Origin::File(_) => limit.name,
+        })
+    }
+
+    /// The file that a rank would run for `word`.
+    pub(crate) fn find_program(&self, word: &str) -> Option<PathBuf> {
+        let folder = self.rank_folder();
+        let find = |word: &str| lookup::resolve(word, &self.environment, &folder);
+        find(word)
+            .or_else(|| find(&format!("./{word}")).filter(|_| self.launcher().searches_folder))
+    }
+
+    /// The environment as a rank gets it, before the launcher's options add to it.
+    ///
+    /// A library's settings that the launcher holds back are left out. Paths stay, since the launcher
+    /// itself is found through them.
     pub(crate) fn rank_environment(&self) -> Environment {
+        let launcher = self.launcher();
         let mut environment = self.environment.clone();
-        let mut words = self.invocation.program.as_slice();
-        while let Some(length) = prefix::length(words) {
-            if lookup::base_name(&words[0]) == "env" {
-                prefix::apply_env(&words[1..length], &mut environment);
-            }
-            words = &words[length..];
+        environment.retain(|name, _| {
+            !crate::probe::is_library_setting(name)
+                || launcher
+                    .own_variables
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix))
+                || (launcher.passes)(self, name)
+        });
+        self.after_prefixes(environment)
+    }
+
+    /// An environment with what the prefixes of the first program do to it.
+    pub(crate) fn after_prefixes(&self, mut environment: Environment) -> Environment {
+        for used in prefix::leading(&self.invocation.program).unwrap_or_default() {
+            used.apply(&mut environment);
         }
         environment
     }
 
-    /// The variables in which the launcher gives a rank its number. Empty if they are not known.
-    pub(crate) fn rank_variables(&self) -> &'static str {
-        self.dialect().rank_variables
-    }
-
-    /// The option that takes the programs from elsewhere than the command line.
-    pub(crate) fn opaque_option(&self) -> Option<&LauncherOption> {
-        self.find_option(self.dialect().opaque)
-    }
-
-    /// The option that sends the ranks' output past the launcher's.
-    pub(crate) fn redirecting_option(&self) -> Option<&LauncherOption> {
-        let to_files = |option: &&LauncherOption| {
-            option.key() == "output" && option.values.iter().any(|value| value.contains('='))
-        };
-        self.find_option(self.dialect().redirect)
-            .or(self.invocation.options.iter().find(to_files))
-    }
-
-    /// Keeps a rerun from overwriting the job's output files.
-    pub(crate) fn drop_redirection(&mut self) {
-        while let Some(option) = self.redirecting_option().cloned() {
-            self.invocation.options.retain(|other| *other != option);
-        }
-    }
-
     /// Whether a preloaded library would not reach the ranks through the launcher's environment.
     pub(crate) fn drops_preload(&self) -> bool {
+        const NAME: &str = "LD_PRELOAD";
         let invocation = &self.invocation;
-        let first_program = parse::parts(invocation).first().map_or(0, |part| part.at);
-        let before_program = invocation.program.iter().take(first_program);
-        let mut words = invocation
-            .options
+        let parts = parse::parts(invocation);
+        let lines = parts
             .iter()
-            .flat_map(|option| &option.values)
-            .chain(before_program)
-            .chain(&invocation.prefix);
-        self.find_option(self.dialect().scrub).is_some()
-            || words.any(|word| {
-                word.starts_with("LD_PRELOAD") || word == "-i" || prefix::isolates(word)
-            })
+            .map(|part| &invocation.program[part.command..part.at]);
+        let prefixes = lines
+            .chain([invocation.prefix.as_slice()])
+            .flat_map(prefix::leading);
+        let ours = Environment::from([(NAME.into(), "ours".into())]);
+        let interferes = |used: prefix::Used| {
+            let mut after = ours.clone();
+            used.apply(&mut after);
+            used.prefix.effect == Effect::Isolates || after.get(NAME) != ours.get(NAME)
+        };
+        let setters =
+            self.directives_for(&[Role::Sets(""), Role::SetsList(','), Role::SetsList(';')]);
+        prefixes.flatten().any(interferes)
+            || !(self.launcher().passes)(self, NAME)
+            || setters.iter().any(|setter| setter.value.contains(NAME))
     }
 
-    /// Whether an option sets the number or the place of ranks, or where their output goes.
-    pub(crate) fn shapes_the_job(&self, option: &LauncherOption) -> bool {
-        let dialect = self.dialect();
-        let roles = [
-            dialect.ranks,
-            dialect.per_node,
-            dialect.placement,
-            dialect.redirect,
-            dialect.opaque,
-        ];
-        roles.iter().any(|keys| keys.has(option.key()))
-    }
-
-    /// Whether an option names hosts.
-    pub(crate) fn names_hosts(&self, option: &LauncherOption) -> bool {
-        self.dialect().hosts.has(option.key()) || self.dialect().host_file.has(option.key())
+    /// Gives the job the name that it would have had, before a wrapper takes its program's place.
+    pub(crate) fn keep_job_name(&mut self) {
+        let name = self
+            .launcher()
+            .syntax
+            .and_then(|syntax| syntax.spell(Role::JobName));
+        if let Some((name, part)) = name.zip(parse::parts(&self.invocation).first())
+            && self.directives_for(&[Role::JobName]).is_empty()
+        {
+            let program = lookup::base_name(&self.invocation.program[part.command]);
+            self.invocation.options.insert(0, option(&name, &[program]));
+        }
     }
 
     /// The options that only bind or map ranks.
     pub(crate) fn placement_options(&self) -> impl Iterator<Item = &LauncherOption> {
-        let keys = self.dialect().placement;
         self.invocation
             .options
             .iter()
-            .filter(move |option| keys.has(option.key()))
+            .filter(|option| self.role(option) == Role::Mapping)
     }
 
-    /// Whether the launch makes a new request to a scheduler.
-    pub(crate) fn asks_scheduler(&self) -> bool {
-        let salloc = self
-            .invocation
-            .prefix
-            .iter()
-            .any(|word| lookup::base_name(word) == "salloc");
-        salloc
-            || (self.invocation.family == LauncherFamily::Srun
-                && !self.environment.contains_key("SLURM_JOB_ID"))
-    }
-
-    /// The hosts that the command or the allocation around it names, each once.
-    pub(crate) fn hosts(&self) -> Vec<String> {
-        let variable = |name: &str| self.environment.get(name);
-        let mut hosts = self.invocation.hosts.clone();
-        if hosts.is_empty() {
-            let files = [
-                "PBS_NODEFILE",
-                "LSB_DJOB_HOSTFILE",
-                "PE_HOSTFILE",
-                "HYDRA_HOST_FILE",
-                "I_MPI_HYDRA_HOST_FILE",
-            ];
-            let file = files
-                .into_iter()
-                .find_map(variable)
-                .and_then(|file| std::fs::read_to_string(file).ok());
-            let first_words = file
-                .iter()
-                .flat_map(|text| text.lines())
-                .filter_map(|line| line.split([' ', '\t', ':', '#']).next());
-            hosts.extend(
-                first_words
-                    .filter(|host| !host.is_empty())
-                    .map(String::from),
-            );
-            hosts.extend(
-                variable("SLURM_JOB_NODELIST")
-                    .into_iter()
-                    .flat_map(|list| ranges::expand_hosts(list)),
-            );
-        }
-        let mut seen = std::collections::HashSet::new();
-        hosts.retain(|host| seen.insert(host.clone()));
-        hosts
-    }
-
-    /// Whether any rank may run elsewhere than below this process.
-    pub(crate) fn is_remote(&self) -> bool {
-        let own = nix::unistd::gethostname().unwrap_or_default();
-        let own = own.to_string_lossy();
-        let local = |host: &String| {
-            host == "localhost" || host.starts_with("127.") || ranges::same_host(host, &own)
-        };
-        match self.invocation.family {
-            LauncherFamily::Singleton => false,
-            LauncherFamily::Srun => true,
-            // In a Slurm allocation Hydra starts even local ranks through srun.
-            LauncherFamily::Hydra if self.environment.contains_key("SLURM_JOB_NODELIST") => true,
-            _ => self.asks_scheduler() || !self.hosts().iter().all(local),
-        }
-    }
-
-    pub(super) fn dialect(&self) -> &'static Dialect {
-        Dialect::of(self.invocation.family)
-    }
-
-    fn find_option(&self, keys: Keys) -> Option<&LauncherOption> {
-        self.invocation
-            .options
-            .iter()
-            .find(|option| keys.has(option.key()))
+    /// Whether a launcher whose options we know starts the ranks.
+    pub(crate) fn has_known_launcher(&self) -> bool {
+        self.invocation.family != LauncherFamily::Singleton && self.launcher().syntax.is_some()
     }
 }

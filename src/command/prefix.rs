@@ -1,82 +1,154 @@
-//! Commands that only prepare the ground and then run the rest of their line, such as `env`.
+//! Commands that only prepare a process and then run the rest of their line, such as `env`.
 
-use super::dialect::{Dialect, Keys};
 use super::lookup::base_name;
-use crate::case::{Environment, LauncherFamily};
+use super::options::{Grammar, Names, Role, Syntax};
+use crate::case::{Environment, LauncherOption};
+use crate::scheduler;
 
-/// Each prefix, its options that take a value, and how many operands precede the command.
-const PREFIXES: &[(&str, Keys, usize)] = &[
-    ("env", Keys("u unset"), 0),
-    ("nice", Keys("n adjustment"), 0),
-    ("nohup", Keys(""), 0),
-    ("time", Keys("f o format output"), 0),
-    ("timeout", Keys("s k signal kill-after"), 1),
-    ("taskset", Keys(""), 1),
-    ("stdbuf", Keys("i o e"), 0),
-    ("prlimit", Keys(""), 0),
-    (
-        "numactl",
-        Keys("m N C i p membind cpunodebind physcpubind interleave preferred"),
-        0,
-    ),
-    ("unshare", Keys("S G setuid setgid"), 0),
-    ("setpriv", Keys("reuid regid groups"), 0),
-    ("salloc", Keys(""), 0),
+/// A command that runs the rest of its line.
+pub(crate) struct Prefix {
+    pub(crate) command: &'static str,
+    pub(crate) syntax: Syntax,
+    /// How many words stand between its options and the command that it runs.
+    pub(crate) operands: usize,
+    pub(crate) effect: Effect,
+}
+
+/// What a prefix does beside running its command.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    /// It changes only the process.
+    Harmless,
+    /// It may write a file, and the command runs as well without it.
+    Writes,
+    /// It moves the command to another user or namespace.
+    Isolates,
+    /// It asks a scheduler for nodes.
+    Allocates,
+}
+
+macro_rules! prefix {
+    ($command:literal, $effect:ident, $operands:literal, $options:literal) => {
+        Prefix {
+            command: $command,
+            syntax: Syntax {
+                grammar: Grammar::Getopt,
+                tables: &[&[(Role::Plain, Names($options))]],
+            },
+            operands: $operands,
+            effect: Effect::$effect,
+        }
+    };
+}
+
+#[rustfmt::skip]
+static PREFIXES: &[Prefix] = &[
+    prefix!("env", Harmless, 0, "i|ignore-environment u|unset= v|debug C|chdir= S|split-string="),
+    prefix!("nice", Harmless, 0, "n|adjustment= 0 1 2 3 4 5 6 7 8 9"),
+    prefix!("nohup", Writes, 0, ""),
+    prefix!("time", Writes, 0, "f|format= o|output= a|append p|portability v|verbose q|quiet"),
+    prefix!("timeout", Harmless, 1, "s|signal= k|kill-after= v|verbose foreground preserve-status"),
+    prefix!("taskset", Harmless, 1, "a|all-tasks c|cpu-list"),
+    prefix!("stdbuf", Harmless, 0, "i|input= o|output= e|error="),
+    prefix!("prlimit", Harmless, 0,
+        "c|core? d|data? e|nice? f|fsize? i|sigpending? l|memlock? m|rss? n|nofile? q|msgqueue?
+         r|rtprio? s|stack? t|cpu? u|nproc? v|as? x|locks? y|rttime?"),
+    prefix!("numactl", Harmless, 0,
+        "m|membind= N|cpunodebind= c|cpubind= C|physcpubind= i|interleave= p|preferred=
+         P|preferred-many= l|localalloc a|all b|balancing"),
+    prefix!("unshare", Isolates, 0,
+        "m|mount u|uts i|ipc n|net p|pid U|user C|cgroup T|time f|fork r|map-root-user
+         c|map-current-user map-user= map-group= map-auto kill-child? mount-proc? propagation=
+         setgroups= keep-caps S|setuid= G|setgid="),
+    prefix!("setpriv", Isolates, 0,
+        "reuid= regid= ruid= euid= rgid= egid= groups= clear-groups keep-groups init-groups
+         nnp|no-new-privs inh-caps= ambient-caps= bounding-set= securebits= pdeathsig="),
 ];
 
-/// Whether a prefix moves its command out of our reach, to another user or namespace.
-pub(super) fn isolates(word: &str) -> bool {
-    matches!(base_name(word), "unshare" | "setpriv")
+/// A prefix on a command line.
+pub(super) struct Used<'w> {
+    pub(super) prefix: &'static Prefix,
+    pub(super) words: &'w [String],
+    pub(super) options: Vec<LauncherOption>,
+    pub(super) operands: &'w [String],
 }
 
-/// How many words the prefix at the start of `words` takes, if there is one.
-pub(super) fn length(words: &[String]) -> Option<usize> {
-    let name = base_name(words.first()?);
-    let &(_, valued, operands) = PREFIXES.iter().find(|(known, ..)| *known == name)?;
-    let mut at = 1;
-    while let Some(word) = words.get(at).filter(|word| word.starts_with('-')) {
-        at += 1;
-        let key = word.trim_start_matches('-');
-        match name {
-            _ if word == "--" => break,
-            // These change the folder or split a string: better to treat `env` as a script.
-            "env" if key.starts_with(['C', 'S', 'c', 's']) => return None,
-            "salloc" => at += Dialect::of(LauncherFamily::Srun).arity(key),
-            _ => at += usize::from(valued.has(key)),
-        }
-    }
-    if name == "env" {
-        at += words
+/// The prefixes at the start of `words`, or why they cannot be read for sure.
+pub(super) fn leading(mut words: &[String]) -> Result<Vec<Used<'_>>, String> {
+    let mut found = Vec::new();
+    while let Some((first, rest)) = words.split_first() {
+        let allocators = scheduler::ALL.iter().filter_map(|it| it.allocator.as_ref());
+        let Some(prefix) = PREFIXES
             .iter()
-            .skip(at)
-            .take_while(|word| word.contains('='))
-            .count();
-    }
-    Some(at + operands).filter(|&length| length < words.len())
-}
-
-/// How many words all the prefixes at the start of `words` take.
-pub(super) fn total_length(words: &[String]) -> usize {
-    let mut at = 0;
-    while let Some(length) = length(&words[at..]) {
-        at += length;
-    }
-    at
-}
-
-/// Does to `environment` what `env` would. `words` are its arguments, without the command.
-pub(super) fn apply_env(words: &[String], environment: &mut Environment) {
-    let mut words = words.iter();
-    while let Some(word) = words.next() {
-        let attached = word.strip_prefix("--unset=").or(word.strip_prefix("-u"));
-        match word.as_str() {
-            "-i" | "-" | "--ignore-environment" => environment.clear(),
-            "-u" | "--unset" => drop(words.next().and_then(|name| environment.remove(name))),
-            _ if attached.is_some() => drop(attached.and_then(|name| environment.remove(name))),
-            _ => environment.extend(
-                word.split_once('=')
-                    .map(|(name, value)| (name.into(), value.into())),
-            ),
+            .chain(allocators)
+            .find(|it| it.command == base_name(first))
+        else {
+            break;
+        };
+        let is_env = prefix.command == "env";
+        let mut parsed = prefix.syntax.parse(rest);
+        if is_env {
+            let lone_dash = parsed
+                .options
+                .iter_mut()
+                .filter(|option| option.name == "-");
+            lone_dash.for_each(|option| option.full_name = Some("i".into()));
         }
+        if let Some(option) = prefix.syntax.doubt(&parsed.options) {
+            return Err(format!(
+                "{option} is not a known option of {}",
+                prefix.command
+            ));
+        }
+        // With these, `env` changes the folder or splits a string: better to treat it as a script.
+        let as_script = |option: &LauncherOption| Names("C chdir S split-string").has(option.key());
+        if is_env && parsed.options.iter().any(as_script) {
+            break;
+        }
+        let assignments = parsed
+            .rest
+            .iter()
+            .take_while(|word| is_env && word.contains('='));
+        let Some((operands, rest)) = parsed
+            .rest
+            .split_at_checked(prefix.operands + assignments.count())
+        else {
+            break;
+        };
+        found.push(Used {
+            prefix,
+            words: &words[..words.len() - rest.len()],
+            options: parsed.options,
+            operands,
+        });
+        words = rest;
+    }
+    Ok(found)
+}
+
+/// How many words the prefixes at the start of `words` take. The last word is always a program.
+pub(crate) fn prefixes_length(words: &[String]) -> Result<usize, String> {
+    let ends = leading(words)?.into_iter().scan(0, |end, used| {
+        *end += used.words.len();
+        Some(*end)
+    });
+    Ok(ends.filter(|&end| end < words.len()).last().unwrap_or(0))
+}
+
+impl Used<'_> {
+    /// Does to `environment` what this prefix would.
+    pub(super) fn apply(&self, environment: &mut Environment) {
+        if self.prefix.command != "env" {
+            return;
+        }
+        for option in &self.options {
+            match (option.key(), option.values.first()) {
+                ("i" | "ignore-environment", _) => environment.clear(),
+                ("u" | "unset", Some(name)) => drop(environment.remove(name)),
+                _ => {}
+            }
+        }
+        let assignments = self.operands.iter().filter_map(|word| word.split_once('='));
+        environment.extend(assignments.map(|(name, value)| (name.into(), value.into())));
     }
 }

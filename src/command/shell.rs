@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Plan;
-use crate::case::{Change, Resource};
+use crate::case::{Change, Redirection, Resource};
 
 /// One word that the shell reads back as `word`. Control characters become `?`, since they cannot
 /// be pasted safely.
@@ -28,6 +28,7 @@ pub(crate) fn describe(change: &Change) -> String {
     for (resource, value) in &change.limits {
         steps.push(ulimit(*resource, value));
     }
+    steps.extend(change.umask.map(umask));
     if !change.unset.is_empty() {
         steps.push(format!("unset {}", join(&change.unset)));
     }
@@ -50,20 +51,28 @@ pub(crate) fn describe(change: &Change) -> String {
             quote(entries)
         ));
     }
-    let launcher = change.use_launcher.as_deref().map(quote);
-    if launcher.is_some() || !change.add_args.is_empty() || change.use_program.is_some() {
-        let program = change.use_program.as_deref().map(quote);
-        let words = [launcher, Some(join(&change.add_args).into()), program];
-        let words: Vec<_> = words
-            .into_iter()
-            .flatten()
-            .filter(|word| !word.is_empty())
-            .collect();
-        steps.push(words.join(" "));
-    } else if !change.remove_args.is_empty() {
-        steps.push(format!("# leave out {}", join(&change.remove_args)));
+    if !change.add_args.is_empty() {
+        steps.push(join(&change.add_args));
     }
-    steps.join("; ")
+    // An option that is given anew needs no word about the old one.
+    let added = change.add_args.join(" ").replace('=', " ") + " ";
+    let removed: Vec<_> = change
+        .remove_args
+        .iter()
+        .filter(|it| !added.contains(&format!("{it} ")))
+        .collect();
+    // A bare path would read as a command to run.
+    let instead =
+        |path: &Option<String>, role| Some(format!("use {} as the {role}", quote(path.as_ref()?)));
+    let notes = [
+        instead(&change.use_launcher, "launcher"),
+        instead(&change.use_program, "program"),
+        (!removed.is_empty()).then(|| format!("leave out {}", join(&removed))),
+    ];
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    let note = (!notes.is_empty()).then(|| format!("# {}", notes.join(", and ")));
+    let steps = Some(steps.join("; ")).filter(|steps| !steps.is_empty());
+    steps.into_iter().chain(note).collect::<Vec<_>>().join("  ")
 }
 
 /// One line that, pasted into a shell set up as `shell`, runs `words` set up as `wanted`.
@@ -90,6 +99,7 @@ pub(crate) fn rerun_line(shell: &Plan, wanted: &Plan, words: &[String]) -> Strin
     }
     command.extend(changed.map(|(name, value)| format!("{}={}", quote(name), quote(value))));
     command.push(join(words));
+    command.extend(redirections(&wanted.invocation.redirections));
     let mut steps = Vec::new();
     if wanted.folder != shell.folder {
         steps.push(format!("cd {}", quote(&wanted.folder)));
@@ -107,11 +117,29 @@ pub(crate) fn rerun_line(shell: &Plan, wanted: &Plan, words: &[String]) -> Strin
             });
         }
     }
+    steps.extend(wanted.umask.map(umask));
     steps.push(command.join(" "));
     match steps.as_slice() {
         [only] => only.clone(),
         _ => format!("({})", steps.join(" && ")),
     }
+}
+
+fn redirections(all: &[Redirection]) -> impl Iterator<Item = String> {
+    let output = all.iter().find(|it| it.descriptor == 1);
+    all.iter().map(move |it| {
+        let arrow = if it.appends { ">>" } else { ">" };
+        match it.descriptor {
+            0 => format!("<{}", quote(&it.path)),
+            1 => format!("{arrow}{}", quote(&it.path)),
+            _ if output.is_some_and(|output| output.path == it.path) => "2>&1".into(),
+            _ => format!("2{arrow}{}", quote(&it.path)),
+        }
+    })
+}
+
+fn umask(mask: u32) -> String {
+    format!("umask {mask:03o}")
 }
 
 fn ulimit(resource: Resource, value: &str) -> String {

@@ -6,24 +6,30 @@ use minijinja::{Error, ErrorKind, Value};
 
 use super::stack::Known;
 use crate::case::{Case, CaseKind, Node, Setting, Version, version_in};
-use crate::knowledge::{Scope, Texts, template};
+use crate::knowledge::{LibraryOwner, Scope, Texts, template};
 
 /// The variables that every template has.
-pub(super) const COMMON: [&str; 8] = [
+pub(super) const COMMON: [&str; 12] = [
     "mpi",
     "launcher",
     "versions",
     "live",
+    "launch",
+    "line",
     "host",
     "rank",
     "setting",
     "version_in",
+    "owner_of",
+    "own_error",
 ];
 
 /// The stack and the settings, as one group of nodes has them.
 pub(super) struct Context {
     pub(super) known: Known,
     pub(super) settings: Arc<Vec<Setting>>,
+    /// The position of the program's own error line.
+    pub(super) own_error_at: Option<usize>,
     common: Vec<(&'static str, Value)>,
 }
 
@@ -37,10 +43,14 @@ impl Context {
                 .filter(|setting| !setting.overridden)
                 .cloned()
                 .collect(),
-            None => super::settings::shown_in(&case.output),
+            None => super::settings::unprobed(case),
         });
         let stack = known.stack();
+        let own_error = super::own_error::find(&case.output.lines);
+        let (own_error_at, own_error) = own_error.unzip();
         let common = vec![
+            ("own_error", own_error.unwrap_or_default().into()),
+            ("owner_of", Value::from_function(owner_of)),
             ("mpi", stack.mpi.map_or("", |mpi| mpi.name()).into()),
             (
                 "launcher",
@@ -48,12 +58,14 @@ impl Context {
             ),
             ("versions", Value::from_pairs(stack.versions.clone())),
             ("live", (case.kind != CaseKind::Log).into()),
+            ("launch", super::launch_state::variable(case)),
             ("setting", setting_function(settings.clone())),
             ("version_in", version_function(stack.versions)),
         ];
         Self {
             known,
             settings,
+            own_error_at,
             common,
         }
     }
@@ -93,6 +105,20 @@ fn setting_function(settings: Arc<Vec<Setting>>) -> Value {
                 ("origin", setting.origin()),
             ])
         })
+    })
+}
+
+fn owner_of(path: Option<String>) -> Value {
+    let file = crate::command::base_name(path.as_deref().unwrap_or_default());
+    LibraryOwner::of_file(file).map_or(Value::UNDEFINED, |owner| {
+        let release = owner.release(file).unwrap_or_default();
+        Value::from_pairs([
+            ("name", owner.name.as_str()),
+            ("release", release),
+            ("module", &owner.module),
+            ("package", &owner.package),
+            ("remedy", &owner.remedy),
+        ])
     })
 }
 

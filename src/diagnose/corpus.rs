@@ -1,4 +1,4 @@
-//! The output as the text that patterns search, in each order in which a message may be whole.
+//! The output as text for patterns to search: as it came, and with broken-up messages rejoined.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ pub(super) struct View {
 }
 
 pub(super) struct Corpus {
-    /// The first is the output as it came, source by source. The others undo damage.
+    /// The first is the output as it came, source by source. The others undo wrapping and interleaving.
     pub(super) views: Vec<View>,
 }
 
@@ -50,21 +50,21 @@ impl Corpus {
         if rows.iter().any(|row| row.line.wrapped) {
             corpus.views.push(View::new(&all, true));
         }
-        corpus.add_refilled(&all);
-        corpus.add_untangled(&all);
+        corpus.add_mail_rejoined(&all);
+        corpus.add_deinterleaved(&all);
         corpus.add_by_rank(all);
         corpus
     }
 
     /// A mail program moved the last words of a prefixed message to lines of their own.
-    fn add_refilled(&mut self, all: &[&Row<'_>]) {
+    fn add_mail_rejoined(&mut self, all: &[&Row<'_>]) {
         let breakable = all.iter().filter(|row| row.text.contains(' '));
         let width = breakable.map(|row| row.line.text.len()).max().unwrap_or(0);
         if width > WIDEST_MAIL || !all.iter().any(|row| row.own_prefix) {
             return;
         }
         let mut view = View::new(&[], false);
-        let (mut used, mut mended) = (None, false);
+        let (mut used, mut repaired) = (None, false);
         for row in all {
             let word = row.text.split(' ').next().unwrap_or_default();
             let moved = !row.own_prefix && used.is_some_and(|used| used + 1 + word.len() > width);
@@ -82,15 +82,15 @@ impl Corpus {
                 0
             };
             used = (moved || row.own_prefix).then_some(row.line.text.len() + stripped);
-            mended |= moved;
+            repaired |= moved;
         }
-        if mended {
+        if repaired {
             self.views.push(view);
         }
     }
 
     /// Several ranks print one block at once, and other ranks' messages cut into it.
-    fn add_untangled(&mut self, all: &[&Row<'_>]) {
+    fn add_deinterleaved(&mut self, all: &[&Row<'_>]) {
         let mut seen = HashSet::with_capacity_and_hasher(all.len(), Default::default());
         let mut rows: Vec<_> = all.iter().copied().filter(|row| !row.own_prefix).collect();
         let plain = rows.len();
@@ -98,10 +98,10 @@ impl Corpus {
         if rows.len() == all.len() {
             return;
         }
-        // With a message taken out, a gap would run across it. So only help blocks are mended.
+        // With a message taken out, a gap would run across it. So only help blocks are repaired.
         let mut view = View::new(&[], false);
         let mut previous: Option<&Row<'_>> = None;
-        let mut mended = rows.len() < plain;
+        let mut repaired = rows.len() < plain;
         let mut prefixed = all
             .iter()
             .filter(|row| row.own_prefix)
@@ -116,27 +116,27 @@ impl Corpus {
                 cut = true;
             }
             let in_block = previous.is_some_and(|previous| continues(previous, row));
-            mended |= cut && in_block;
+            repaired |= cut && in_block;
             let same_source =
                 previous.is_some_and(|previous| previous.line.source == row.line.source);
             let joined = same_source && (!cut || in_block);
             view.push(row, Some(if joined { '\n' } else { MESSAGE_BREAK }));
             previous = Some(row);
         }
-        if mended {
+        if repaired {
             self.views.push(view);
         }
     }
 
     /// Labelled ranks print different blocks at once.
     fn add_by_rank(&mut self, mut rows: Vec<&Row<'_>>) {
-        let lane = |row: &&Row<'_>| (row.line.source, row.line.rank);
+        let stream = |row: &&Row<'_>| (row.line.source, row.line.rank);
         rows.retain(|row| row.line.rank.is_some());
-        if !rows.is_sorted_by_key(lane) {
-            rows.sort_by_key(lane);
+        if !rows.is_sorted_by_key(stream) {
+            rows.sort_by_key(stream);
             let mut view = View::new(&[], false);
-            for lane in rows.chunk_by(|a, b| lane(a) == lane(b)) {
-                for (at, row) in lane.iter().enumerate() {
+            for stream in rows.chunk_by(|a, b| stream(a) == stream(b)) {
+                for (at, row) in stream.iter().enumerate() {
                     view.push(
                         row,
                         Some(if at == 0 || row.own_prefix {

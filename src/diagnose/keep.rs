@@ -1,10 +1,12 @@
 //! Where a fix belongs, so that it lasts and reaches no further than it should.
 
-use crate::case::{Case, Change, Node, SettingSource};
+use crate::case::{Case, Change, Node, Script, ScriptSetting, SettingSource};
 
 /// One or two sentences, for a job that was run and probed.
 pub(super) fn advice(case: &Case, change: &Change) -> Option<String> {
-    let node = case.launcher_node()?;
+    let batch_script = case.script();
+    let unprobed = Node::default();
+    let node = case.launcher_node().or(batch_script.map(|_| &unprobed))?;
     let script = case
         .invocation
         .as_ref()
@@ -12,32 +14,60 @@ pub(super) fn advice(case: &Case, change: &Change) -> Option<String> {
     let script = script
         .filter(|script| script.contains(['/', '.']))
         .unwrap_or("the job script");
-    let mut places: Vec<_> = change
-        .variables()
-        .map(|name| variable(node, change, name, script))
-        .collect();
-    if !change.limits.is_empty() {
-        places.push(format!("Put the ulimit command in {script} before the launcher, or remove the one that lowers the limit."));
+    let script = batch_script
+        .filter(|it| it.path.is_some())
+        .map_or(script, Script::name);
+    let launch_line = batch_script.and_then(|script| Some(script.place(script.launch_line?)));
+    let undone = batch_script
+        .map(|script| script.undone_by(change))
+        .unwrap_or_default();
+    let set_at = |name: &str| {
+        let setting = undone.iter().find(|setting| setting.name == name)?;
+        Some(batch_script?.place_of(setting))
+    };
+    let mut places = Vec::new();
+    for name in change.variables() {
+        places.push(match set_at(name) {
+            Some(place) => format!("{} it at {place}.", verb(change, name)),
+            None => variable(node, change, name, script),
+        });
+    }
+    for &resource in change.limits.keys() {
+        places.push(match set_at(&ScriptSetting::limit_name(resource)) {
+            Some(place) => format!("Change or delete the ulimit command at {place}."),
+            None => format!("Put the ulimit command in {script} before the launcher, or remove the one that lowers the limit."),
+        });
+    }
+    if change.umask.is_some() {
+        places.push(format!(
+            "Change the umask command in {script} or in your shell's start-up file."
+        ));
     }
     if change.use_launcher.is_some()
         || change.use_program.is_some()
         || !change.add_args.is_empty()
         || !change.remove_args.is_empty()
     {
-        places.push(format!("Change the launch line in {script}."));
+        places.push(match launch_line {
+            Some(place) => format!("Change the launch line at {place}."),
+            None => format!("Change the launch line in {script}."),
+        });
     }
     places.dedup();
     Some(places.join(" ")).filter(|text| !text.is_empty())
 }
 
+fn verb(change: &Change, name: &str) -> &'static str {
+    match change.unset.iter().any(|unset| unset == name) {
+        true => "Delete",
+        false => "Change",
+    }
+}
+
 fn variable(node: &Node, change: &Change, name: &str, script: &str) -> String {
     let in_ci = node.environment.contains_key("GITHUB_ACTIONS");
     let modules = !node.system.modules.is_empty();
-    let verb = if change.unset.iter().any(|unset| unset == name) {
-        "Delete"
-    } else {
-        "Change"
-    };
+    let verb = verb(change, name);
     let setting = node
         .setting(name)
         .filter(|_| !change.prepend_path.contains_key(name));

@@ -1,4 +1,4 @@
-//! Puts cause above consequence.
+//! Orders the rules that fired, the root cause first, and folds consequences into their causes.
 
 use std::cmp::Reverse;
 
@@ -50,15 +50,36 @@ impl<'a> Entry<'a> {
         self.role == Role::Finding(Severity::Error)
     }
 
-    /// Whether `other` is folded into this. A suspect that the job survived explains no error.
+    /// Whether `other` is folded into this. A `suspect` rule that was lowered to a warning, because
+    /// the job went on, takes in no error.
     pub(super) fn overrules(&self, other: &Self) -> bool {
-        let (mine, theirs) = (self.hit.rule, other.hit.rule);
-        let explains =
-            self.severity() <= other.severity() || mine.file.severity >= RuleSeverity::Warning;
+        let supersedes =
+            |one: &Self, other: &Self| one.hit.rule.supersedes(other.hit.rule, &other.hit.held);
+        let explains = self.severity() <= other.severity()
+            || self.hit.rule.file.severity >= RuleSeverity::Warning;
         let wins_tie = || order(self, None) < order(other, None);
-        let stands = self.role != Role::Dropped
+        let can_absorb = self.role != Role::Dropped
             && (self.role != Role::Consequence || other.role == self.role);
-        stands && explains && mine.supersedes(theirs) && (!theirs.supersedes(mine) || wins_tie())
+        // A built-in rule that names a merged one means its message. Only a fact outweighs a fact.
+        let is_proved = |it: &Self| it.is_error() && !it.hit.facts.is_empty();
+        let outweighs = !self.hit.rule.built_in || is_proved(self) || !is_proved(other);
+        can_absorb
+            && explains
+            && outweighs
+            && supersedes(self, other)
+            && (!supersedes(other, self) || wins_tie())
+    }
+
+    /// Whether two built-in rules read one message. A site's rule is always shown.
+    fn is_same_event(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (self.hit.passages.first(), other.hit.passages.first())
+        else {
+            return false;
+        };
+        self.severity() == other.severity()
+            && other.hit.rule.built_in
+            && other.hit.facts.is_empty()
+            && own.iter().any(|line| others.contains(line))
     }
 
     fn absorb(&mut self, other: Self) {
@@ -73,13 +94,13 @@ impl<'a> Entry<'a> {
 /// The key by which findings are listed.
 pub(super) fn order<'a>(entry: &Entry<'a>, outcome: Option<Outcome>) -> impl Ord + use<'a> {
     let hit = &entry.hit;
-    let beside_the_point =
+    let for_another_outcome =
         outcome == Some(Outcome::WrongWorld) && hit.outcome() != Outcome::WrongWorld;
     let class = (
         entry.severity(),
         entry.role == Role::Consequence,
         hit.is_guess(),
-        beside_the_point,
+        for_another_outcome,
         match hit.facts.first() {
             Some(fact) if !fact.is_last_resort() => (0, fact.depth),
             None => (1, 0),
@@ -87,7 +108,7 @@ pub(super) fn order<'a>(entry: &Entry<'a>, outcome: Option<Outcome>) -> impl Ord
         },
     );
     let tie = (
-        hit.rule.file.certainty,
+        hit.certainty(),
         hit.rule.file.stage,
         Reverse(hit.matched),
         hit.rule.id.as_str(),
@@ -106,7 +127,7 @@ pub(super) fn fold_superseded(entries: &mut Vec<Entry<'_>>, by: impl Fn(&Entry<'
         }
         at
     };
-    // The worst goes first, so that in a circle of rules the best is left.
+    // From the lowest ranked up, so that of rules that supersede each other in a cycle, the best stays.
     for at in (0..count).rev() {
         let owns = |&other: &usize| {
             by(&entries[other])
@@ -126,7 +147,7 @@ pub(super) fn fold_superseded(entries: &mut Vec<Entry<'_>>, by: impl Fn(&Entry<'
     entries.extend(slots.into_iter().flatten());
 }
 
-/// The findings in order, with consequences and guesses folded into the root cause.
+/// The findings in order, with consequences and guesses folded into the root cause, and one for each message.
 pub(super) fn rank(mut entries: Vec<Entry<'_>>, outcome: Outcome) -> Vec<Entry<'_>> {
     entries.retain(|entry| entry.role != Role::Dropped);
     fold_superseded(&mut entries, |_| true);
@@ -135,19 +156,20 @@ pub(super) fn rank(mut entries: Vec<Entry<'_>>, outcome: Outcome) -> Vec<Entry<'
     let mut ranked: Vec<Entry<'_>> = Vec::new();
     for entry in entries {
         let follows = entry.role == Role::Consequence || (entry.is_error() && entry.hit.is_guess());
-        match ranked.first_mut() {
-            Some(root) if follows => root.absorb(entry),
-            _ => ranked.push(entry),
+        let cause = ranked
+            .iter_mut()
+            .find(|cause| follows || cause.is_same_event(&entry));
+        match cause {
+            Some(cause) => cause.absorb(entry),
+            None => ranked.push(entry),
         }
     }
     ranked
 }
 
-/// A fact that is only a likely cause yields to a message that names another kind of cause.
+/// Moves a `certain` error of another category before a leading `likely` one that rests on a fact.
 fn prefer_certainty(entries: &mut [Entry<'_>]) {
-    let is = |entry: &Entry<'_>, certainty| {
-        entry.is_error() && entry.hit.rule.file.certainty == certainty
-    };
+    let is = |entry: &Entry<'_>, certainty| entry.is_error() && entry.hit.certainty() == certainty;
     let Some(first) = entries
         .first()
         .filter(|first| !first.hit.facts.is_empty() && is(first, Certainty::Likely))

@@ -4,16 +4,19 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{context, examine, facts};
+use super::{Examined, context, examine, facts, signs};
 use crate::case::{Case, CaseKind, Diagnosis, Finding};
-use crate::knowledge::{Fault, Knowledge, Rule, Sample, wildcard};
+use crate::knowledge::{Fault, Knowledge, MERGED, Rule, Sample, suggestion, wildcard};
 use crate::log;
 
 /// Everything that is wrong with a rule, each as `FILE:LINE: message`.
 pub(crate) fn check_rule(rule: &Rule, knowledge: &Knowledge) -> Vec<String> {
-    let mut faults = rule.faults();
-    check_names(rule, knowledge, &mut faults);
-    check_variables(rule, knowledge, &mut faults);
+    let mut faults = Vec::new();
+    for form in [rule].into_iter().chain(&rule.variants) {
+        faults.extend(form.faults());
+        check_names(form, knowledge, &mut faults);
+        check_variables(form, knowledge, &mut faults);
+    }
     if rule.built_in && rule.file.references.is_empty() {
         faults.push(Fault::new(
             "references",
@@ -29,25 +32,29 @@ pub(crate) fn check_rule(rule: &Rule, knowledge: &Knowledge) -> Vec<String> {
             ));
         }
     }
+    let mut exercised = BTreeSet::new();
     for (at, sample) in samples.iter().enumerate() {
-        if let Err(message) = check_sample(rule, sample, knowledge) {
-            faults.push(Fault::new(
-                format!("sample.{at}"),
-                format!("sample {}: {message}", at + 1),
-            ));
+        let checked = case_of(sample, knowledge).and_then(|case| {
+            let examined = examine(&case, knowledge);
+            let fired = examined.fired.iter().filter(|(id, _)| *id == rule.id);
+            exercised.extend(
+                fired
+                    .filter(|_| sample.matches)
+                    .flat_map(|(_, held)| held.clone()),
+            );
+            check_sample(rule, sample, &examined, knowledge)
+        });
+        if let Err(message) = checked {
+            let message = format!("sample {}: {message}", at + 1);
+            faults.push(Fault::new(format!("sample.{at}"), message));
         }
     }
+    // Format 1 does not ask this of a site's rules.
+    for at in (0..rule.file.matches.len()).filter(|at| rule.built_in && !exercised.contains(at)) {
+        let message = format!("match {} holds in no sample", at + 1);
+        faults.push(Fault::new(format!("match.{at}"), message));
+    }
     faults.iter().map(|fault| rule.locate(fault)).collect()
-}
-
-/// Words that name the nearest of some names, if one is near.
-pub(crate) fn suggestion<'n>(wrong: &str, names: impl Iterator<Item = &'n str>) -> String {
-    let scored = names.map(|name| (strsim::normalized_damerau_levenshtein(wrong, name), name));
-    let best = scored
-        .filter(|(score, _)| *score > 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean `{name}`?"))
-        .unwrap_or_default()
 }
 
 fn check_names(rule: &Rule, knowledge: &Knowledge, faults: &mut Vec<Fault>) {
@@ -58,6 +65,7 @@ fn check_names(rule: &Rule, knowledge: &Knowledge, faults: &mut Vec<Fault>) {
             .map(|rule| &rule.id)
             .chain(&knowledge.disabled)
             .map(String::as_str)
+            .chain(MERGED.iter().map(|(old, _)| *old))
     };
     for (at, name) in rule.file.supersedes.iter().enumerate() {
         if !ids().any(|id| wildcard(name, id)) {
@@ -68,8 +76,7 @@ fn check_names(rule: &Rule, knowledge: &Knowledge, faults: &mut Vec<Fault>) {
             faults.push(Fault::new(format!("supersedes.{at}"), message));
         }
     }
-    let catalogue = facts::catalogue();
-    let facts = || catalogue.iter().map(|(name, _)| *name);
+    let facts = || facts::definitions().map(|fact| -> &str { fact.name });
     for (at, condition) in rule.file.matches.iter().enumerate() {
         if let Some(name) = &condition.fact
             && !facts().any(|fact| fact == name)
@@ -96,8 +103,17 @@ fn check_variables(rule: &Rule, knowledge: &Knowledge, faults: &mut Vec<Fault>) 
     }
     for condition in &rule.file.matches {
         given.extend(condition.vars.keys().map(String::as_str));
-        given.extend(condition.fact.iter().flat_map(|name| facts::fields(name)));
+        given.extend(condition.shows.map_or(&[][..], signs::variables));
+        if let Some(fact) =
+            facts::definitions().find(|it| condition.fact.as_deref() == Some(it.name))
+        {
+            for field in fact.fields().chain(facts::COMMON.iter().copied()) {
+                given.insert(field);
+            }
+        }
     }
+    let parameters = rule.file.fixes.iter().flat_map(|fix| fix.vars.keys());
+    given.extend(parameters.map(String::as_str));
     for (key, used) in rule.variables() {
         for name in used.iter().filter(|name| !given.contains(name.as_str())) {
             let hint = suggestion(name, given.iter().copied());
@@ -109,8 +125,12 @@ fn check_variables(rule: &Rule, knowledge: &Knowledge, faults: &mut Vec<Fault>) 
     }
 }
 
-fn check_sample(rule: &Rule, sample: &Sample, knowledge: &Knowledge) -> Result<(), String> {
-    let examined = examine(&case_of(sample, knowledge)?, knowledge);
+fn check_sample(
+    rule: &Rule,
+    sample: &Sample,
+    examined: &Examined,
+    knowledge: &Knowledge,
+) -> Result<(), String> {
     if let Some((_, error)) = examined.errors.iter().find(|(id, _)| *id == rule.id) {
         return Err(format!("a template failed: {error}"));
     }
@@ -120,7 +140,7 @@ fn check_sample(rule: &Rule, sample: &Sample, knowledge: &Knowledge) -> Result<(
     let finding = match (diagnosis.findings.iter().find(is_here), sample.matches) {
         (None, false) => return Ok(()),
         (Some(_), false) => return Err("the rule fires, and must not".into()),
-        (None, true) if examined.fired.contains(&rule.id) => {
+        (None, true) if examined.fired.iter().any(|(id, _)| *id == rule.id) => {
             return Err(format!(
                 "the rule is a guess, and is dropped as the job went on (outcome {})",
                 diagnosis.outcome
@@ -142,6 +162,13 @@ fn check_sample(rule: &Rule, sample: &Sample, knowledge: &Knowledge) -> Result<(
         _ => {}
     }
     let text = all_text(finding);
+    if let Some(unwanted) = sample
+        .omits
+        .iter()
+        .find(|unwanted| text.contains(*unwanted))
+    {
+        return Err(format!("the finding says {unwanted:?}, and must not"));
+    }
     match sample.says.iter().find(|wanted| !text.contains(*wanted)) {
         Some(wanted) => Err(format!(
             "the finding does not say {wanted:?}. It says: {text}"
@@ -201,7 +228,7 @@ fn why_silent(
     )
 }
 
-fn case_of(sample: &Sample, knowledge: &Knowledge) -> Result<Case, String> {
+pub(super) fn case_of(sample: &Sample, knowledge: &Knowledge) -> Result<Case, String> {
     let mut case = Case::default();
     if let Some(fragment) = &sample.case {
         let fragment = match fragment {

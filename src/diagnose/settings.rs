@@ -1,20 +1,33 @@
-//! The settings that a log shows, in the command lines that were pasted with it.
+//! The settings that a job's script shows, or the command lines that were pasted with a log.
 
-use crate::case::{Dialect, Output, Setting, SettingSource};
+use crate::case::{Case, Dialect, Output, ScriptSetting, Setting, SettingSource};
 use crate::knowledge::is_variable_name;
 
-const LAUNCHERS: [&str; 6] = [
-    "mpirun",
-    "mpiexec",
-    "srun",
-    "prterun",
-    "orterun",
-    "mpiexec.hydra",
-];
 const MOST: usize = 200;
 
+/// The settings of a case without probes: those of its script, or else those in its log.
+pub(super) fn unprobed(case: &Case) -> Vec<Setting> {
+    let Some(script) = case.script().filter(|script| !script.settings.is_empty()) else {
+        return shown_in(&case.output);
+    };
+    let is_last = |made: &&ScriptSetting| script.setting(&made.name, None) == Some(made);
+    let variables = script
+        .settings
+        .iter()
+        .filter(is_last)
+        .filter(|made| !made.is_limit());
+    let setting = |made: &ScriptSetting| Setting {
+        name: made.name.clone(),
+        value: made.value.clone(),
+        source: SettingSource::File,
+        place: script.place_of(made),
+        ..Setting::default()
+    };
+    variables.map(setting).collect()
+}
+
 /// The last setting of each name.
-pub(super) fn shown_in(output: &Output) -> Vec<Setting> {
+fn shown_in(output: &Output) -> Vec<Setting> {
     let mut settings: Vec<Setting> = Vec::new();
     let mut continued = false;
     for line in &output.lines {
@@ -34,7 +47,7 @@ pub(super) fn shown_in(output: &Output) -> Vec<Setting> {
             if is_variable_name(&name) && !value.starts_with('<') && settings.len() < MOST {
                 settings.push(Setting {
                     name,
-                    value: value.into(),
+                    value,
                     source: SettingSource::File,
                     place: format!("the command at {}", output.place(line)),
                     ..Setting::default()
@@ -58,29 +71,20 @@ fn command(text: &str, continued: bool) -> Option<Vec<String>> {
         .trim_end_matches('\\');
     let program = command.split_whitespace().find(|word| !word.contains('='));
     let program = program.map(crate::command::base_name).unwrap_or_default();
-    let is_command =
-        continued || prompted.is_some() || program == "export" || LAUNCHERS.contains(&program);
+    let is_command = continued
+        || prompted.is_some()
+        || program == "export"
+        || crate::launcher::commands().any(|name| name == program);
     is_command.then(|| shlex::split(command)).flatten()
 }
 
-fn assignments(words: &[String]) -> Vec<(String, &str)> {
-    let mut found = Vec::new();
-    for (at, word) in words.iter().enumerate() {
-        let stem = match word.trim_start_matches('-') {
-            _ if !word.starts_with('-') => None,
-            "mca" | "gmca" | "omca" => Some("OMPI_MCA_"),
-            "prtemca" => Some("PRTE_MCA_"),
-            "pmixmca" => Some("PMIX_MCA_"),
-            "genv" | "env" => Some(""),
-            _ => None,
-        };
-        if let (Some(stem), Some([name, value])) = (stem, words.get(at + 1..at + 3)) {
-            found.push((format!("{stem}{name}"), value.as_str()));
-        } else if let Some((name, value)) = word.split_once('=')
-            && name.starts_with(|c: char| c.is_ascii_uppercase())
-        {
-            found.push((name.into(), value));
+fn assignments(words: &[String]) -> Vec<(String, String)> {
+    let at_word = |(at, word): (usize, &String)| match word.split_once('=') {
+        _ if word.starts_with('-') => crate::command::assignments_at(&words[at..]),
+        Some((name, value)) if name.starts_with(|c: char| c.is_ascii_uppercase()) => {
+            vec![(name.into(), value.into())]
         }
-    }
-    found
+        _ => Vec::new(),
+    };
+    words.iter().enumerate().flat_map(at_word).collect()
 }

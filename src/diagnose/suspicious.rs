@@ -10,7 +10,7 @@ const MOST: usize = 8;
 const LAST: usize = 3;
 
 /// What launchers print after any failure.
-const AFTERMATH: &[&str] = &[
+const GENERIC_MESSAGES: &[&str] = &[
     "MPI_ERRORS_ARE_FATAL",
     "Local abort before",
     "BAD TERMINATION",
@@ -25,7 +25,36 @@ const AFTERMATH: &[&str] = &[
     "likely to abort",
     "fail during",
     "This failure appears",
+    "Exited with exit code",
+    "exited with non-zero",
+    "exited on signal",
+    "a non-zero exit code",
+    "job to be terminated",
+    "MPI_ABORT was invoked",
+    "invoking MPI_ABORT",
+    "called MPI_Abort",
+    "Terminating StepId",
+    "Terminating job step",
+    "Force Terminated",
+    "CANCELLED AT",
+    "APPLICATION TERMINATED",
+    "KILLED BY SIGNAL",
+    "Process received signal",
 ];
+
+/// Whether a line is what a launcher prints after any failure, and so tells none from another.
+pub(crate) fn is_boilerplate(text: &str) -> bool {
+    let ends_of_tasks = [
+        ": Killed",
+        ": Terminated",
+        ": Aborted",
+        ": Segmentation fault",
+    ];
+    GENERIC_MESSAGES
+        .iter()
+        .any(|generic| text.contains(generic))
+        || (text.contains(": task") && ends_of_tasks.iter().any(|end| text.contains(end)))
+}
 
 /// The earliest and most alarming lines that no harmless finding accounts for. If the job `failed`
 /// and nothing is alarming, its last lines.
@@ -44,7 +73,7 @@ pub(super) fn lines(output: &Output, findings: &[Finding], failed: bool) -> Vec<
         let wording = || line.text.replace(|c: char| c.is_ascii_digit(), "");
         line.level > Level::Info && !harmless.contains(at) && seen.insert(wording())
     });
-    chosen.sort_by_key(|&at| dullness(&output.lines[at]));
+    chosen.sort_by_key(|&at| suspicion_rank(&output.lines[at]));
     if chosen.is_empty() && failed {
         let last = (0..output.lines.len())
             .rev()
@@ -59,10 +88,10 @@ pub(super) fn lines(output: &Output, findings: &[Finding], failed: bool) -> Vec<
         .collect()
 }
 
-/// How little a line tells of a cause, from 0.
-pub(crate) fn dullness(line: &Line) -> u8 {
+/// The order in which to show lines as likely causes: 0 goes first.
+pub(crate) fn suspicion_rank(line: &Line) -> u8 {
     match (line.level, line.dialect) {
-        _ if AFTERMATH.iter().any(|text| line.text.contains(text)) => 4,
+        _ if is_boilerplate(&line.text) => 4,
         (Level::Error, Dialect::Plain) | (_, Dialect::Help) => 1,
         (Level::Error, _) => 0,
         (_, Dialect::Plain) => 3,

@@ -4,16 +4,21 @@ use super::keep;
 use crate::case::{
     Case, Certainty, Evidence, Finding, Fix, FixTrial, Purpose, Severity, Trial, TrialResult,
 };
-use crate::command;
+use crate::{command, script};
 
 /// The id of the finding for a cure that no rule offers.
 const FOUND_BY_TRIAL: &str = "found-by-trial";
 
 /// Marks the fixes, puts a cured finding first, and says where each fix belongs.
 pub(super) fn apply(case: &Case, findings: &mut Vec<Finding>) {
+    let search = case.search.clone().unwrap_or_default();
     for finding in findings.iter_mut() {
         for fix in &mut finding.fixes {
             mark(fix, &case.trials);
+            // Where the fault comes and goes, one failure says as little as one start.
+            if search.intermittent {
+                fix.trial = FixTrial::Untried;
+            }
         }
         let tried = || {
             finding
@@ -35,6 +40,17 @@ pub(super) fn apply(case: &Case, findings: &mut Vec<Finding>) {
         adopt(case, cure, findings);
     }
     findings.sort_by_key(|finding| (finding.severity, !is_cured(finding)));
+    if let Some(root) = findings
+        .first_mut()
+        .filter(|root| root.severity == Severity::Error)
+    {
+        if search.intermittent {
+            root.certainty = root.certainty.max(Certainty::Likely);
+            root.explanation += " This fault comes and goes: the same launch both started and failed, so trials cannot prove a fix.";
+        } else if search.not_reproduced {
+            root.explanation += " Trials, which run none of the program's own code, did not show this fault, so no fix was tried. With --run-main they run that code up to MPI_Init.";
+        }
+    }
     for finding in findings {
         finding
             .fixes
@@ -44,6 +60,20 @@ pub(super) fn apply(case: &Case, findings: &mut Vec<Finding>) {
                 .change
                 .as_ref()
                 .and_then(|change| keep::advice(case, change));
+            // A cure may have taken more than this fix.
+            let cure = case
+                .trials
+                .iter()
+                .find(|it| it.cured && Some(&it.fix) == fix.change.as_ref());
+            let whole = cure.map(|cure| &cure.change).or(fix.change.as_ref());
+            fix.diff = whole.and_then(|change| script::diff(case, change));
+            if let Some(reason) = case
+                .script()
+                .and_then(|script| script.not_replayed.as_ref())
+            {
+                let note = whole.map(|_| format!("the script was not replayed: {reason}"));
+                fix.trial_note = fix.trial_note.take().or(note);
+            }
         }
     }
 }
@@ -82,7 +112,7 @@ fn mark(fix: &mut Fix, trials: &[Trial]) {
             fix.summary.clone_from(&trial.summary);
             fix.command = Some(command::describe(&trial.change));
         }
-    } else if trial.result != TrialResult::Refused {
+    } else if ![TrialResult::Refused, TrialResult::Started].contains(&trial.result) {
         fix.trial = FixTrial::Failed;
     }
     fix.trial_note = Some(note);
@@ -123,10 +153,8 @@ fn adopt(case: &Case, cure: &Trial, findings: &mut Vec<Finding>) {
         false => "That points at this part of the stack, though not at what is wrong in it.",
     };
     *findings = others;
-    let explanation = format!(
-        "No rule names this cause. The launch fails as it is, and starts with this one change. \
-         {verdict}"
-    );
+    let explanation =
+        format!("The launch fails as it is, and starts with this one change. {verdict}");
     findings.insert(
         0,
         Finding {

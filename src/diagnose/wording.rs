@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use minijinja::Value;
 
+use super::backtrace::Culprit;
+use super::changes::reach_settings;
 use super::context::Context;
-use super::facts::reach_settings;
 use super::matcher::{Hit, message_around};
 use super::ranking::Entry;
-use crate::case::{Case, Change, Evidence, Finding, Fix, Output, Who, ranges};
+use super::signs::Signs;
+use crate::case::{Case, Category, Change, Evidence, Finding, Fix, Output, Severity, Who, ranges};
 use crate::command;
-use crate::knowledge::{FixSpec, Texts, is_limit, is_variable_name, template, wildcard};
+use crate::knowledge::{FixSpec, Knowledge, Texts, is_limit, is_variable_name, template, wildcard};
 
 const MOST_EVIDENCE: usize = 8;
 const MOST_SETTINGS: usize = 8;
@@ -21,24 +23,40 @@ struct Writer<'a> {
     errors: &'a mut Vec<String>,
 }
 
-pub(super) fn finding(entry: Entry<'_>, case: &Case, errors: &mut Vec<String>) -> Finding {
+pub(super) fn finding(
+    entry: Entry<'_>,
+    case: &Case,
+    signs: &Signs<'_>,
+    errors: &mut Vec<String>,
+) -> Finding {
     let output = &case.output;
     let (hit, rule) = (&entry.hit, entry.hit.rule);
     let variables = hit.context.variables(&hit.values);
     let mut writer = Writer { variables, errors };
     let mut fixes: Vec<Fix> = Vec::new();
-    for fix in rule
-        .file
-        .fixes
-        .iter()
-        .filter_map(|fix| writer.fix(fix, hit.context, case))
-    {
-        if !fixes.contains(&fix) {
-            fixes.push(fix);
-        }
+    for spec in in_order(hit, case) {
+        let fix = writer
+            .with_parameters(spec, hit)
+            .fix(spec, hit.context, case);
+        let fix = fix.filter(|fix| hit.context.known.can_use(fix, &spec.launchers));
+        fixes.extend(fix.filter(|fix| !fixes.contains(fix)));
     }
     let mut paragraphs = writer.paragraphs(&rule.file.explanation);
     paragraphs.extend(settings_in_force(hit, &paragraphs));
+    let mut evidence = evidence(hit, output);
+    let mut cite = |at: Option<usize>| {
+        let line = at.and_then(|at| quote_line(output, at));
+        evidence.extend(line.filter(|line| !evidence.contains(line)));
+    };
+    if rule.file.explanation.contains("own_error") {
+        cite(hit.context.own_error_at);
+    }
+    let is_news = |it: &&Culprit<'_>| !paragraphs.iter().any(|text| text.contains(&it.place));
+    let is_vague = entry.is_error() && hit.is_guess();
+    if let Some(culprit) = signs.culprit.as_ref().filter(|_| is_vague).filter(is_news) {
+        paragraphs.push(where_it_ends(culprit));
+        cite(culprit.at);
+    }
     let owner = match fixes.first().map(|fix| fix.who) {
         Some(Who::Admin) => "site",
         _ => "user",
@@ -48,12 +66,12 @@ pub(super) fn finding(entry: Entry<'_>, case: &Case, errors: &mut Vec<String>) -
         severity: entry.severity(),
         category: rule.category,
         stage: rule.file.stage,
-        certainty: rule.file.certainty,
+        certainty: hit.certainty(),
         title: writer
             .line(&rule.file.title)
             .unwrap_or_else(|| rule.id.clone()),
         explanation: paragraphs.join("\n\n"),
-        evidence: evidence(hit, output),
+        evidence,
         fixes,
         confirm: rule
             .file
@@ -72,7 +90,73 @@ pub(super) fn finding(entry: Entry<'_>, case: &Case, errors: &mut Vec<String>) -
     }
 }
 
+/// A rule's fixes. Where the launcher may be at fault and a log shows which it is, its own go first.
+fn in_order<'r>(hit: &Hit<'r>, case: &Case) -> Vec<&'r FixSpec> {
+    let mut specs: Vec<_> = hit.rule.file.fixes.iter().collect();
+    let launcher = hit.context.known.stack().launcher;
+    let is_open = case.run.is_none() && hit.rule.category == Category::LauncherMismatch;
+    if let Some(launcher) = launcher.filter(|_| is_open) {
+        specs.sort_by_key(|spec| spec.launchers != [launcher]);
+    }
+    specs
+}
+
+fn where_it_ends(culprit: &Culprit<'_>) -> String {
+    let stack = culprit
+        .who
+        .map_or("The backtrace".into(), |who| format!("The stack of {who}"));
+    let owner = culprit
+        .owner
+        .map(|owner| format!(", which is part of {}", owner.name));
+    one_line(&format!(
+        "{stack} ends in {}{}.",
+        culprit.place,
+        owner.unwrap_or_default()
+    ))
+}
+
+/// A warning for templates and conditions that failed, since a finding or a fix may be missing.
+pub(super) fn broken_rules(errors: &[(String, String)], knowledge: &Knowledge) -> Option<Finding> {
+    let errors: BTreeSet<_> = errors.iter().collect();
+    let (id, _) = errors.first()?;
+    let evidence = errors
+        .iter()
+        .take(MOST_EVIDENCE)
+        .map(|(id, error)| Evidence {
+            source: id.clone(),
+            text: one_line(error),
+            line_index: None,
+        });
+    let built_in = knowledge.rule(id).is_some_and(|rule| rule.built_in);
+    Some(Finding {
+        id: "rule-failed".into(),
+        severity: Severity::Warning,
+        category: Category::None,
+        title: format!("The rule {id} could not be evaluated"),
+        explanation: "A `when` or a template in it failed, so a finding or a fix may be missing \
+            here. This is a fault of the rule, and says nothing about the job."
+            .into(),
+        evidence: evidence.collect(),
+        owner: if built_in { "mpi-doctor" } else { "site" }.into(),
+        ..Finding::default()
+    })
+}
+
 impl Writer<'_> {
+    /// A writer that also knows a fix's own variables.
+    fn with_parameters(&mut self, spec: &FixSpec, hit: &Hit<'_>) -> Writer<'_> {
+        let mut variables = self.variables.clone();
+        if !spec.vars.is_empty() {
+            let mut values = hit.values.clone();
+            for (name, source) in &spec.vars {
+                values.insert(name.clone(), self.text(source).unwrap_or_default());
+            }
+            variables = hit.context.variables(&values);
+        }
+        let errors = &mut *self.errors;
+        Writer { variables, errors }
+    }
+
     fn checked(&mut self, text: Result<String, String>) -> Option<String> {
         let text = text.map_err(|error| self.errors.push(error)).ok()?;
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
@@ -109,16 +193,16 @@ impl Writer<'_> {
         fits.map_err(|error| self.errors.push(error))
             .ok()
             .filter(|&fits| fits)?;
-        let change =
-            Some(reach_settings(self.change(spec)?, case)?).filter(|change| !change.is_empty());
-        let command = spec
-            .command
-            .as_ref()
-            .and_then(|source| self.command(source));
+        let (change, command) = match self.change(spec) {
+            Some(change) => (Some(reach_settings(change, case)?), spec.command.as_ref()),
+            None => (None, Some(spec.otherwise.as_ref()?)),
+        };
+        let change = change.filter(|change| !change.is_empty());
+        let command = command.and_then(|source| self.command(source));
         Some(Fix {
             summary: self.line(&spec.summary)?,
             command: command.or_else(|| change.as_ref().map(command::describe)),
-            who: spec.who,
+            who: spec.who.unwrap_or_default(),
             cost: spec.cost.as_ref().and_then(|source| self.line(source)),
             change,
             ..Fix::default()
@@ -138,6 +222,10 @@ impl Writer<'_> {
         });
         Some(Change {
             limits: limits.collect::<Option<_>>()?,
+            umask: match &spec.umask {
+                Some(source) => Some(u32::from_str_radix(&self.text(source)?, 8).ok()? & 0o777),
+                None => None,
+            },
             unset: unset.collect::<Option<_>>()?,
             set: self.table(&spec.set)?,
             prepend_path: self.table(&spec.prepend_path)?,
@@ -169,7 +257,7 @@ fn one_line(text: &str) -> String {
     words.join(" ").replace(char::is_control, "")
 }
 
-/// A paragraph on the rule's settings that are in force, if the explanation has not placed them.
+/// A paragraph on the rule's settings that are in force, unless the explanation says where each is set.
 fn settings_in_force(hit: &Hit<'_>, said: &[String]) -> Option<String> {
     let settings = hit.context.settings.iter().filter(|setting| {
         let placed = |text: &String| {
@@ -239,7 +327,7 @@ fn hosts(hit: &Hit<'_>, output: &Output) -> Option<String> {
         .iter()
         .filter_map(|fact| fact.hosts.as_ref())
         .collect();
-    if lists.is_empty() {
+    if hit.facts.is_empty() {
         let firsts = hit.passages.iter().filter_map(|lines| lines.first());
         let named = |&at: &usize| {
             message_around(&output.lines, at)

@@ -3,8 +3,11 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+use toml::Value;
+
 use super::{Knowledge, Pattern, RuleSeverity};
-use crate::case::{Certainty, Change, Environment, Stage};
+use crate::case::{Certainty, Change, Stage};
 use crate::log::{self, Watchlist};
 
 const MOST_LINES: usize = 2;
@@ -12,7 +15,7 @@ const MOST_WORDS: usize = 24;
 const FEWEST_LETTERS: usize = 8;
 const NO_MESSAGE: &str = "Replace this with a message that only this failure prints";
 
-/// A rule file that recognises the most telling of `lines`, with `fix` as its fix.
+/// A rule file that recognises the first usable ones of `lines`, with `fix` as its fix.
 pub(crate) fn draft_rule(lines: &[String], fix: Option<&Change>) -> String {
     draft_rule_for(Stage::Init, lines, fix)
 }
@@ -26,9 +29,8 @@ pub(crate) fn draft_rule_for(stage: Stage, lines: &[String], fix: Option<&Change
         messages.extend(Message::new(NO_MESSAGE));
     }
     let title = messages.first().map_or("", |first| first.title.as_str());
-    let sample: Vec<_> = messages.iter().map(|one| one.line.as_str()).collect();
-    let sample = sample.join("\n");
-    let patterns = messages.iter().map(|message| string(&message.pattern));
+    let sample = messages.iter().map(|one| &one.line).join("\n");
+    let patterns: Vec<_> = messages.iter().map(|one| one.pattern.as_str()).collect();
 
     let mut rule = String::from(
         "# A draft. Name the cause in the title, explain it, and set the category.\n\
@@ -51,24 +53,20 @@ pub(crate) fn draft_rule_for(stage: Stage, lines: &[String], fix: Option<&Change
         ("confirm", "mpi-doctor check"),
     ];
     for (key, value) in keys {
-        add(&mut rule, key, template(value));
+        add(&mut rule, key, as_templates(value.into()));
     }
-    let rivals = rivals(&sample);
-    if !rivals.is_empty() {
+    let others = competing_rules(&sample);
+    if !others.is_empty() {
         rule += "# These match too. Keep them here only if this rule is the more exact.\n";
-        add(
-            &mut rule,
-            "supersedes",
-            array(rivals.into_iter().map(string)),
-        );
+        add(&mut rule, "supersedes", others);
     }
     rule += "\n[[match]]\n";
-    add(&mut rule, "log", array(patterns));
+    add(&mut rule, "log", patterns);
     if let Some(fix) = fix.filter(|fix| !fix.is_empty()) {
         add_fix(&mut rule, fix);
     }
     rule += "\n[[sample]]\n";
-    add(&mut rule, "log", string(&sample));
+    add(&mut rule, "log", sample);
     rule + "\n[[sample]]\nlog = \"42\"\nmatches = false\n"
 }
 
@@ -104,30 +102,24 @@ struct Message {
 
 impl Message {
     fn new(line: &str) -> Option<Self> {
-        let plain = |c: char| {
-            if c.is_ascii_graphic() {
-                c
-            } else if c.is_whitespace() {
-                ' '
-            } else {
-                '?'
-            }
+        let plain = |c: char| match c {
+            _ if c.is_ascii_graphic() => c,
+            _ if c.is_whitespace() => ' ',
+            _ => '?',
         };
         let output = log::read_text("draft", line, Watchlist::default());
         let line = &output.lines.first()?.text;
         let words = steady_words(line);
-        let letters = words
-            .iter()
-            .flatten()
-            .flat_map(|word| word.matches(char::is_alphabetic));
-        if letters.count() < FEWEST_LETTERS {
+        let steady: String = words.iter().flatten().copied().collect();
+        if steady.matches(char::is_alphabetic).count() < FEWEST_LETTERS {
             return None;
         }
-        let pattern = words.iter().map(|word| word.map_or(r"\S+".into(), escape));
-        let pattern = pattern.collect::<Vec<_>>().join(" ");
+        let pattern = words
+            .iter()
+            .map(|word| word.map_or(r"\S+".into(), escape))
+            .join(" ");
         Pattern::parse(&pattern).ok()?;
-        let mut title: Vec<_> = words.iter().map(|word| word.unwrap_or("...")).collect();
-        title.dedup();
+        let mut title = words.iter().map(|word| word.unwrap_or("...")).dedup();
         Some(Self {
             line: line.chars().map(plain).collect(),
             pattern,
@@ -136,30 +128,19 @@ impl Message {
     }
 }
 
-/// Escapes less than `regex::escape`, so that a person can read the pattern.
+/// A hyphen needs no escape outside a class, and options are easier to read without.
 fn escape(word: &str) -> String {
-    let escaped = word.chars().flat_map(|c| {
-        r"\.+*?()|[]{}^$"
-            .contains(c)
-            .then_some('\\')
-            .into_iter()
-            .chain([c])
-    });
-    escaped.collect()
+    regex::escape(word).replace(r"\-", "-")
 }
 
 /// The built-in rules that could be ranked before the draft on its own sample.
-fn rivals(sample: &str) -> Vec<&'static str> {
+fn competing_rules(sample: &str) -> Vec<&'static str> {
     static BUILT_IN: LazyLock<Knowledge> = LazyLock::new(Knowledge::built_in);
-    let lines = sample
-        .lines()
-        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-    let text = lines.collect::<Vec<_>>().join("\n");
+    let tidy = |line: &str| line.split_whitespace().join(" ");
+    let text = sample.lines().map(tidy).join("\n");
     let candidates = BUILT_IN.index.candidates([text.as_str()].into_iter());
     let occurs = |source: &String| {
-        let regex = candidates
-            .get(source)
-            .and_then(|pattern| pattern.regex().ok());
+        let regex = candidates.get(source).and_then(|it| it.regex().ok());
         regex.is_some_and(|regex| regex.is_match(text.as_bytes()))
     };
     let rules = BUILT_IN.rules.iter().filter(|rule| {
@@ -167,7 +148,7 @@ fn rivals(sample: &str) -> Vec<&'static str> {
         let mut conditions = file
             .matches
             .iter()
-            .filter(|condition| condition.fact.is_none());
+            .filter(|condition| condition.fact.is_none() && condition.shows.is_none());
         file.severity <= RuleSeverity::Suspect
             && file.certainty != Certainty::Guess
             && conditions.any(|condition| condition.log.iter().all(occurs))
@@ -177,61 +158,34 @@ fn rivals(sample: &str) -> Vec<&'static str> {
 
 fn add_fix(rule: &mut String, fix: &Change) {
     *rule += "\n[[fix]]\nsummary = \"Make the change that cured a trial run\"\n";
-    let limits = fix.limits.iter();
-    let limits: Environment = limits
-        .map(|(name, value)| (name.to_string(), value.clone()))
-        .collect();
-    let tables = [
-        ("set", &fix.set),
-        ("prepend_path", &fix.prepend_path),
-        ("remove_path", &fix.remove_path),
-        ("limits", &limits),
-    ];
-    for (key, table) in tables.into_iter().filter(|(_, table)| !table.is_empty()) {
-        let pairs = table
-            .iter()
-            .map(|(name, value)| format!("{} = {}", string(name), template(value)));
-        add(
-            rule,
-            key,
-            format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", ")),
-        );
-    }
-    let lists = [
-        ("unset", &fix.unset),
-        ("add_args", &fix.add_args),
-        ("remove_args", &fix.remove_args),
-    ];
-    for (key, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
-        add(rule, key, array(list.iter().map(|word| template(word))));
-    }
-    for (key, path) in [
-        ("use_launcher", &fix.use_launcher),
-        ("use_program", &fix.use_program),
-    ] {
-        path.iter().for_each(|path| add(rule, key, template(path)));
+    // A change has the same keys as a fix's actions.
+    for (key, value) in toml::Table::try_from(fix).unwrap_or_default() {
+        if !["[]", "{}"].contains(&value.to_string().as_str()) {
+            add(rule, &key, as_templates(value));
+        }
     }
 }
 
-fn add(rule: &mut String, key: &str, value: String) {
-    let _ = writeln!(rule, "{key} = {value}");
+fn add(rule: &mut String, key: &str, value: impl Into<Value>) {
+    let _ = writeln!(rule, "{key} = {}", value.into());
 }
 
-fn string(text: &str) -> String {
-    toml::Value::from(text).to_string()
-}
-
-/// A template that gives `text` itself.
-fn template(text: &str) -> String {
-    string(&text.replace('{', "{{ '{' }}"))
-}
-
-fn array(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+/// Turns each text into a template that gives that text itself.
+fn as_templates(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.replace('{', "{{ '{' }}").into(),
+        Value::Array(list) => Value::Array(list.into_iter().map(as_templates).collect()),
+        Value::Table(table) => {
+            let pairs = table.into_iter().map(|(key, it)| (key, as_templates(it)));
+            Value::Table(pairs.collect())
+        }
+        other => other,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
     use crate::case::{Case, Resource};
     use crate::diagnose::{check_rule, diagnose};
@@ -270,13 +224,11 @@ mod tests {
         let knowledge = install(&[draft_rule(&[line.into()], Some(&fix))]);
         let log = "[gpu12:9] frob.c:91 widget (0x11) refused /dev/frob3 after 10 tries {{ ü }}";
         let output = log::read_text("log", log, knowledge.watchlist());
-        let diagnosis = diagnose(
-            &Case {
-                output,
-                ..Case::default()
-            },
-            &knowledge,
-        );
+        let case = Case {
+            output,
+            ..Case::default()
+        };
+        let diagnosis = diagnose(&case, &knowledge);
         let cause = diagnosis.root_cause().unwrap();
         assert_eq!(cause.id, "draft-0");
         assert_eq!(cause.fixes[0].change.as_ref(), Some(&fix));
@@ -288,23 +240,17 @@ mod tests {
         install(&[draft_rule(&[known.into()], None), draft_rule(&[], None)]);
     }
 
+    const NOISE: &str = r#"(\[|\]|\{\{|\{%|\{#|'''|"|\\| |\x1b|é|7|\.\*|\(\?|> |#){6}"#;
+
+    /// Loading the rules is the cost, so each case installs many drafts.
     #[test]
     fn any_line_gives_a_sound_rule() {
-        let parts = [
-            "[", "]", "{{", "{%", "{#", "'''", "\"", "\\", " ", " ", "\x1b", "é", "7", ".*", "(?",
-            "> ", "#",
-        ];
-        let mut random = fastrand::Rng::with_seed(6);
-        let drafts = (b'a'..=b'z').map(|letter| {
-            let mut noise = || -> String { (0..6).filter_map(|_| random.choice(parts)).collect() };
-            let line = format!(
-                "{0}zzfrobnicate{0} {1} broke {2}",
-                char::from(letter),
-                noise(),
-                noise()
-            );
-            draft_rule(&[line], None)
+        crate::property::check(2, proptest::collection::vec((NOISE, NOISE), 13), |noise| {
+            let drafts = ('a'..).zip(noise).map(|(letter, (one, other))| {
+                let line = format!("{letter}zzfrobnicate{letter} {one} broke {other}");
+                draft_rule(&[line], None)
+            });
+            install(&drafts.collect_vec());
         });
-        install(&drafts.collect::<Vec<_>>());
     }
 }

@@ -25,14 +25,23 @@ impl Fault {
         let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
         let (mut value, mut offset) = (&root, 0);
         for part in self.key.split('.') {
-            let inner = part
-                .parse::<usize>()
-                .map_or_else(|_| value.get(part), |at| value.get(at));
+            let index = part.parse::<usize>();
+            let inner = index.map_or_else(|_| value.get(part), |at| value.get(at));
             let Some(inner) = inner else { break };
             (value, offset) = (inner.get_ref(), inner.span().start);
         }
         Some(offset)
     }
+}
+
+/// Words that name the nearest of some names, if one is near.
+pub(crate) fn suggestion<'n>(wrong: &str, names: impl Iterator<Item = &'n str>) -> String {
+    let scored = names.map(|name| (strsim::normalized_damerau_levenshtein(wrong, name), name));
+    let best = scored
+        .filter(|(score, _)| *score > 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean `{name}`?"))
+        .unwrap_or_default()
 }
 
 /// Reads TOML, or says `FILE:LINE: message`.
@@ -46,11 +55,16 @@ pub(super) fn parse_toml<T: serde::de::DeserializeOwned>(
     })
 }
 
-fn at(path: &str, text: &str, offset: usize, message: &str) -> String {
-    let line = 1 + text
-        .bytes()
-        .take(offset)
-        .filter(|&byte| byte == b'\n')
-        .count();
+/// Reads the JSON that the build made of a file. Only the TOML can tell the line of a fault.
+pub(super) fn parse_embedded<T: serde::de::DeserializeOwned>(
+    path: &str,
+    text: &str,
+    json: &str,
+) -> Result<T, String> {
+    serde_json::from_str(json).or_else(|_| parse_toml(path, text))
+}
+
+pub(super) fn at(path: &str, text: &str, offset: usize, message: &str) -> String {
+    let line = 1 + text.get(..offset).unwrap_or(text).matches('\n').count();
     format!("{path}:{line}: {message}").replace(char::is_control, " ")
 }

@@ -1,9 +1,11 @@
 //! Where the site's and the user's rules are, and their files.
 
 use std::env;
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use walkdir::WalkDir;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -17,11 +19,7 @@ pub(super) struct Folder {
 
 /// The folders in force. A later one overrides an earlier one.
 pub(super) fn in_force(named: &[PathBuf]) -> Vec<Folder> {
-    let variable = |name| {
-        env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
+    let variable = |name| Some(PathBuf::from(env::var_os(name)?)).filter(|it| it.is_absolute());
     let prefix = || Some(env::current_exe().ok()?.parent()?.parent()?.join("etc"));
     let user = variable("XDG_CONFIG_HOME").or_else(|| Some(variable("HOME")?.join(".config")));
     let usual = [Some("/etc".into()), prefix(), user].into_iter().flatten();
@@ -50,54 +48,39 @@ impl Folder {
         let visible = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
         };
-        let files = walk
-            .into_iter()
-            .filter_entry(visible)
-            .filter_map(|entry| match entry {
-                Ok(entry) => {
-                    let is_toml = entry
-                        .path()
-                        .extension()
-                        .is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
-                    (entry.file_type().is_file() && (is_toml || entry.depth() == 0))
-                        .then(|| Ok(entry.into_path()))
-                }
-                Err(error) => {
-                    let path = error.path().unwrap_or(&self.path).display();
-                    let cause = error
-                        .io_error()
-                        .map_or("a loop of links".into(), ToString::to_string);
-                    Some(Err(format!("{path}: cannot read rules: {cause}")))
-                }
-            });
-        files.collect()
+        let is_rule = |entry: &walkdir::DirEntry| {
+            let ending = entry.path().extension().unwrap_or_default();
+            entry.file_type().is_file()
+                && (ending.eq_ignore_ascii_case("toml") || entry.depth() == 0)
+        };
+        let describe = |error: walkdir::Error| {
+            let path = error.path().unwrap_or(&self.path).display();
+            let cause = error.io_error().map(ToString::to_string);
+            let cause = cause.as_deref().unwrap_or("a loop of links");
+            format!("{path}: cannot read rules: {cause}")
+        };
+        let files = walk.into_iter().filter_entry(visible).filter_ok(is_rule);
+        files
+            .map(|entry| Ok(entry.map_err(describe)?.into_path()))
+            .collect()
     }
 }
 
 /// A file's text, whichever editor saved it.
 pub(super) fn read(path: &Path) -> Result<String, String> {
-    let read = || -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?
-            .take(LARGEST_FILE + 1)
-            .read_to_end(&mut bytes)?;
-        match bytes.len() as u64 > LARGEST_FILE {
-            true => Err(io::Error::other("a rule file may be at most 1 MiB")),
-            false => Ok(bytes),
-        }
-    };
-    let name = path.display();
-    let bytes = read().map_err(|error| format!("{name}: {error}"))?;
+    tracing::debug!(?path, "reading");
+    let (name, mut bytes) = (path.display(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("{name}: {error}"))?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(format!("{name}: a rule file may be at most 1 MiB"));
+    }
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     if damaged {
-        let sound = text
-            .split(char::REPLACEMENT_CHARACTER)
-            .next()
-            .unwrap_or_default();
-        let line = 1 + sound.matches('\n').count();
-        return Err(format!(
-            "{name}:{line}: this is not UTF-8: save the file as UTF-8"
-        ));
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+        let message = "this is not UTF-8: save the file as UTF-8";
+        return Err(super::fault::at(&name.to_string(), &text, offset, message));
     }
     // A rule copied from a web page has no-break spaces, which no cleaned log has.
     let text = text.replace('\u{a0}', " ");

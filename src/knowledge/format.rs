@@ -27,13 +27,33 @@ names! {
         InitHung = "init-hung",
         WrongWorld = "wrong-world",
     }
+
+    /// What the output shows as a whole.
+    pub enum Sign {
+        /// Several processes each say that they are the only one, or one does where more were asked for.
+        #[default]
+        CopiesOfOne = "copies-of-one",
+        /// The program counts several ranks, but fewer than the launch line asks for.
+        FewerRanks = "fewer-ranks",
+        /// A backtrace, or the stack of a hung rank.
+        Backtrace = "backtrace",
+    }
+
+    /// When a match with a fact gives way to the `error` rules whose matches have no `unless`.
+    pub enum Unless {
+        /// One of them holds for this very fact.
+        Blamed = "blamed",
+        /// One of them holds for any fact, or a match like this one holds for an earlier fact.
+        #[default]
+        Explained = "explained",
+    }
 }
 
 /// Templates or constants, by name.
 pub(crate) type Texts = BTreeMap<String, String>;
 
 /// One cause of failure: how to recognise it, and its fixes.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "mpi-doctor rule")]
 pub(crate) struct RuleFile {
@@ -73,20 +93,68 @@ pub(crate) struct RuleFile {
     /// The narrowest first.
     #[serde(default, rename = "fix")]
     pub(crate) fixes: Vec<FixSpec>,
+    pub(crate) probed: Option<Probed>,
+    /// Categories that the finding takes when its fact's `kind` names one. List the rule's own too.
+    #[serde(default)]
+    pub(crate) kinds: BTreeMap<Category, Kind>,
+    /// In the form for one of the `kinds`: that kind's `was`.
+    #[serde(skip)]
+    pub(super) was: Option<String>,
     #[serde(default, rename = "sample")]
     pub(super) samples: Vec<Sample>,
 }
 
+/// What a rule says when a match with a fact holds, and so more is known than a message tells.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Probed {
+    pub(crate) severity: RuleSeverity,
+    #[serde(default)]
+    pub(crate) certainty: Certainty,
+    /// Default: the rule's own.
+    pub(crate) category: Option<Category>,
+    /// Default: the rule's own.
+    pub(crate) stage: Option<Stage>,
+    pub(crate) outcome: Option<RuleOutcome>,
+    pub(crate) title: String,
+    pub(crate) explanation: String,
+    pub(crate) confirm: Option<String>,
+    /// An `error` also supersedes what the rule itself does.
+    #[serde(default)]
+    pub(crate) supersedes: Vec<String>,
+    /// Offered in place of the rule's own.
+    #[serde(default, rename = "fix")]
+    pub(crate) fixes: Vec<FixSpec>,
+}
+
+/// What sets a rule's findings in one category apart.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Kind {
+    /// In addition to the rule's own.
+    pub(crate) supersedes: Vec<String>,
+    /// In a built-in rule: the id of the rule that gave these findings before it was merged.
+    pub(crate) was: Option<String>,
+}
+
 /// Conditions that must all hold.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Match {
     /// Patterns that must all occur in the output, in any order.
     pub(crate) log: Vec<String>,
     /// Patterns that must not occur.
     pub(crate) not_log: Vec<String>,
+    pub(crate) shows: Option<Sign>,
+    /// The library may carry on after this message, so it is an error only if the job is seen to stop.
+    pub(crate) tentative: bool,
+    /// Other causes give this too, so a `certain` rule is only `likely` unless another match holds.
+    pub(crate) ambiguous: bool,
     /// The name of a fact computed from probes.
     pub(crate) fact: Option<String>,
+    /// With a fact: templates, of which the output must hold one as whole words, in any case.
+    pub(crate) mentions: Vec<String>,
+    pub(crate) unless: Option<Unless>,
     /// Holds unless the MPI is known to be another.
     pub(crate) mpi: Vec<MpiFamily>,
     /// Holds unless the launcher is known to be another.
@@ -97,60 +165,60 @@ pub(crate) struct Match {
     pub(crate) when: Option<String>,
     /// Constants for the templates.
     pub(crate) vars: Texts,
+    /// In a built-in rule: the id of the rule that this came from, before the two were merged.
+    pub(crate) was: Option<String>,
 }
 
 /// One remedy.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct FixSpec {
+    /// A named fix, which gives the keys that are left out here. Its `when` must hold too.
+    #[serde(rename = "use")]
+    pub(crate) named: Option<String>,
+    /// Templates that give this fix variables of its own: the parameters of a named fix.
+    pub(crate) vars: Texts,
     /// Template. One sentence, in the imperative.
     pub(crate) summary: String,
-    #[serde(default)]
-    pub(crate) who: Who,
+    pub(crate) who: Option<Who>,
     /// What is given up, and where not to use it.
     pub(crate) cost: Option<String>,
     /// Offered unless the MPI is known to be another.
-    #[serde(default)]
     pub(crate) mpi: Vec<MpiFamily>,
     /// Offered unless the launcher is known to be another.
-    #[serde(default)]
     pub(crate) launchers: Vec<LauncherFamily>,
     /// Offered unless a version is known to be outside its range.
-    #[serde(default)]
     pub(crate) versions: Texts,
     /// An expression over the variables.
     pub(crate) when: Option<String>,
     /// Advice to paste, never run. Variables in it are quoted for the shell.
     pub(crate) command: Option<String>,
     /// Variables to set.
-    #[serde(default)]
     pub(crate) set: Texts,
     /// Variables to unset.
-    #[serde(default)]
     pub(crate) unset: Vec<String>,
     /// For each path variable, the entries to put in front.
-    #[serde(default)]
     pub(crate) prepend_path: Texts,
     /// For each path variable, the entries to take out.
-    #[serde(default)]
     pub(crate) remove_path: Texts,
     /// Words to add to the launcher's options.
-    #[serde(default)]
     pub(crate) add_args: Vec<String>,
     /// Launcher options to remove, with their values.
-    #[serde(default)]
     pub(crate) remove_args: Vec<String>,
     /// A launcher to run instead.
     pub(crate) use_launcher: Option<String>,
     /// A program to run instead.
     pub(crate) use_program: Option<String>,
     /// Soft limits: `hard`, `unlimited` or a number.
-    #[serde(default)]
     pub(crate) limits: BTreeMap<Resource, String>,
+    /// The umask, in octal.
+    pub(crate) umask: Option<String>,
+    /// Advice to paste in place of an action that has an empty value.
+    pub(crate) otherwise: Option<String>,
 }
 
 /// An example that `mpi-doctor rules test` checks.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Sample {
     /// Output, diagnosed with all the rules.
@@ -163,6 +231,9 @@ pub(crate) struct Sample {
     /// Text that the finding must contain.
     #[serde(default)]
     pub(crate) says: Vec<String>,
+    /// Text that the finding must not contain, such as a fix that does not apply.
+    #[serde(default)]
+    pub(crate) omits: Vec<String>,
 }
 
 fn yes() -> bool {

@@ -1,36 +1,46 @@
 //! Load and validate rules.
 
+mod definitions;
 mod draft;
 mod fault;
 mod folders;
 mod format;
-mod gate;
-mod index;
+mod libraries;
+mod load;
 mod pattern;
+mod prefilter;
 mod quoting;
+mod retired_facts;
 mod rule;
-mod sieve;
 pub(crate) mod template;
 mod validate;
+mod variants;
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::borrow::Cow;
+use std::path::PathBuf;
 
 pub(crate) use draft::{draft_rule, draft_rule_for, steady_words};
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Fault, suggestion};
 pub(crate) use format::{
-    FixSpec, Match, RuleFile, RuleOutcome, RuleSeverity, Sample, Scope, Texts,
+    FixSpec, Match, RuleFile, RuleOutcome, RuleSeverity, Sample, Scope, Sign, Texts, Unless,
 };
-pub(crate) use index::{Candidates, Index};
+pub(crate) use libraries::LibraryOwner;
 pub(crate) use pattern::{MESSAGE_BREAK, Pattern};
+pub(crate) use prefilter::{Candidates, Index};
 pub(crate) use rule::Rule;
 pub(crate) use validate::{is_limit, is_variable_name};
 
 use crate::log::Watchlist;
 use folders::Folder;
+use load::Loader;
 
-/// The path and text of each built-in rule, and the rule as JSON without its samples.
-static BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/knowledge.rs"));
+/// Each id of a built-in rule that went, and the id that took it over. A site may still name the old.
+pub(crate) static MERGED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/merged.rs"));
+
+/// The id that took over a merged one.
+pub(crate) fn merged_into(id: &str) -> Option<&'static str> {
+    Some(MERGED.iter().find(|(old, _)| *old == id)?.1)
+}
 
 /// Where rules come from, beside the site's and the user's folders.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +48,12 @@ pub(crate) struct Sources {
     /// From `--knowledge`.
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) without_built_in: bool,
+}
+
+/// The rule files of the site, of the user and in these folders.
+pub(crate) fn rule_files(named: &[PathBuf]) -> Vec<PathBuf> {
+    let folders = folders::in_force(named);
+    folders.iter().flat_map(Folder::files).flatten().collect()
 }
 
 /// The rules in force.
@@ -51,27 +67,31 @@ pub(crate) struct Knowledge {
     pub(crate) rules: Vec<Rule>,
     /// Ids of the rules that a `site.toml` turned off.
     pub(crate) disabled: Vec<String>,
+    /// The rules on facts that a site turned off, wholly or in part, as they were before. They
+    /// give no finding, but what they explain is still explained.
+    pub(crate) silenced: Vec<Rule>,
+    /// The path and text of each file of named fixes and patterns.
+    pub(crate) definitions: Vec<(String, Cow<'static, str>)>,
     pub(crate) index: Index,
 }
 
 impl Knowledge {
     /// Loads every rule that is sound. A broken one costs only itself.
     pub(crate) fn load(sources: &Sources) -> Self {
-        Self::from_folders(
-            !sources.without_built_in,
-            &folders::in_force(&sources.folders),
-        )
+        let folders = folders::in_force(&sources.folders);
+        Self::from_folders(!sources.without_built_in, &folders)
     }
 
     /// Only these rules, each a path and a text.
     #[cfg(test)]
     pub(crate) fn of(files: Vec<(String, String)>) -> Self {
-        let mut loader = Loader::default();
+        let mut loader = Loader::new();
         for (path, text) in files {
-            let rule = Rule::read(&path, text, &mut loader.patterns);
-            loader.add(Ok(rule.unwrap()));
+            loader.add_rule(&path, text);
         }
-        loader.finish()
+        let knowledge = loader.finish();
+        assert_eq!(knowledge.problems, [""; 0]);
+        knowledge
     }
 
     /// The built-in rules alone, whatever this machine's folders hold.
@@ -89,11 +109,17 @@ impl Knowledge {
         self.rules.get(at.ok()?)
     }
 
+    /// Today's id for the rule that an older report names.
+    pub(crate) fn current_id<'a>(&self, id: &'a str) -> &'a str {
+        merged_into(id)
+            .filter(|_| self.rule(id).is_none())
+            .unwrap_or(id)
+    }
+
     fn from_folders(with_built_in: bool, folders: &[Folder]) -> Self {
-        let mut loader = Loader::default();
-        for &(path, text, json) in BUILT_IN.iter().filter(|_| with_built_in) {
-            let rule = Rule::built_in(path, text, json, &mut loader.patterns);
-            loader.add(rule);
+        let mut loader = Loader::new();
+        if with_built_in {
+            loader.add_built_in();
         }
         for folder in folders {
             loader.add_folder(folder);
@@ -102,88 +128,10 @@ impl Knowledge {
     }
 }
 
-#[derive(Default)]
-struct Loader {
-    knowledge: Knowledge,
-    rules: BTreeMap<String, Rule>,
-    patterns: index::Patterns,
-    /// The file of each id in the folder that is being read.
-    in_folder: HashMap<String, String>,
-}
-
-impl Loader {
-    fn finish(self) -> Knowledge {
-        Knowledge {
-            rules: self.rules.into_values().collect(),
-            index: Index::new(self.patterns),
-            ..self.knowledge
-        }
-    }
-
-    fn add_folder(&mut self, folder: &Folder) {
-        self.in_folder.clear();
-        for path in folder.files() {
-            if let Err(problem) = path.and_then(|path| self.add_file(&path)) {
-                self.knowledge.problems.push(problem);
-            }
-        }
-    }
-
-    fn add_file(&mut self, path: &Path) -> Result<(), String> {
-        let (name, text) = (path.to_string_lossy(), folders::read(path)?);
-        if rule::id_of(path) == "site" {
-            return self.add_site(&name, &text);
-        }
-        let rule = Rule::read(&name, text, &mut self.patterns);
-        self.add(rule);
-        Ok(())
-    }
-
-    fn add(&mut self, rule: Result<Rule, Vec<String>>) {
-        let rule = match rule {
-            Ok(rule) => rule,
-            Err(problems) => return self.knowledge.problems.extend(problems),
-        };
-        if let Some(other) = self.in_folder.get(&rule.id) {
-            let fault = Fault::new("id", format!("{other} already has the id `{}`", rule.id));
-            return self.knowledge.problems.push(rule.locate(&fault));
-        }
-        self.in_folder.insert(rule.id.clone(), rule.path.clone());
-        self.rules.insert(rule.id.clone(), rule);
-    }
-
-    /// Applies a `site.toml`. It disables rules of earlier folders, and never its own.
-    fn add_site(&mut self, path: &str, text: &str) -> Result<(), String> {
-        let site: format::SiteFile = fault::parse_toml(path, text)?;
-        let knowledge = &mut self.knowledge;
-        knowledge.help_desk = site.help_desk.or(knowledge.help_desk.take());
-        for (at, name) in site.disable.iter().enumerate() {
-            let built_in = BUILT_IN
-                .iter()
-                .map(|(path, ..)| rule::id_of(Path::new(path)));
-            let mut known = built_in.chain(self.rules.keys().chain(&knowledge.disabled).cloned());
-            if !known.any(|id| wildcard(name, &id)) {
-                let fault = Fault::new(
-                    format!("disable.{at}"),
-                    format!("there is no rule `{name}` to disable"),
-                );
-                knowledge.problems.push(fault.locate(path, text));
-            }
-            self.rules.retain(|id, _| {
-                let disabled = wildcard(name, id) && !self.in_folder.contains_key(id);
-                knowledge.disabled.extend(disabled.then(|| id.clone()));
-                !disabled
-            });
-        }
-        Ok(())
-    }
-}
-
-/// The text of each built-in rule, without its samples.
+/// The words of the built-in rules and definitions, without the samples.
 pub(crate) fn built_in_wording() -> impl Iterator<Item = &'static str> {
-    BUILT_IN
-        .iter()
-        .filter_map(|(_, text, _)| text.split("[[sample]]").next())
+    let texts = load::RULES.iter().chain(load::DEFINITIONS);
+    texts.filter_map(|(_, text, _)| text.split("[[sample]]").next())
 }
 
 /// Whether a name fits a pattern in which `*` stands for any text.
@@ -219,23 +167,9 @@ mod tests {
     }
 
     #[test]
-    fn leaving_out_the_samples_loses_nothing_else() {
-        for rule in Knowledge::built_in().rules {
-            let mut whole: RuleFile = toml::from_str(&rule.text).unwrap();
-            assert_eq!(rule.samples().len(), whole.samples.len());
-            whole.samples.truncate(rule.file.samples.len());
-            assert_eq!(format!("{:?}", rule.file), format!("{whole:?}"));
-        }
-    }
-
-    #[test]
     fn threads_can_share_the_rules() {
         let knowledge = Knowledge::built_in();
-        let found = std::thread::scope(|scope| {
-            scope
-                .spawn(|| knowledge.rule("ucx-mana-cannot-open"))
-                .join()
-        });
-        assert!(found.unwrap().is_some());
+        let look_up = || assert!(knowledge.rule("ucx-mana-cannot-open").is_some());
+        std::thread::scope(|scope| drop(scope.spawn(look_up)));
     }
 }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
-use regex_syntax::ast::{self, Ast, RepetitionKind, RepetitionRange};
+use regex_syntax::ast::{self, Ast, ClassSetItem as Item, RepetitionKind, RepetitionRange};
 
-use super::sieve::{Sieve, skim};
+use super::prefilter::{Ngrams, longest_literals};
 
 /// In the text that patterns search, this ends a line when the next has a prefix of its own.
 /// Every other line ends in `\n`.
@@ -23,8 +23,8 @@ type Choice = Vec<String>;
 #[derive(Debug)]
 pub(crate) struct Pattern {
     source: String,
-    /// A match contains one of these.
-    skimmed: Choice,
+    /// A match contains one of these. They are found without parsing.
+    literals: Choice,
     parsed: OnceLock<Result<Parsed, String>>,
     regex: OnceLock<Result<Regex, String>>,
 }
@@ -41,7 +41,7 @@ impl Pattern {
     pub(super) fn unchecked(source: &str) -> Self {
         Self {
             source: source.into(),
-            skimmed: skim(source),
+            literals: longest_literals(source),
             parsed: OnceLock::new(),
             regex: OnceLock::new(),
         }
@@ -75,25 +75,23 @@ impl Pattern {
     }
 
     /// False only if the pattern is not in the text.
-    pub(super) fn may_occur(&self, sieve: &Sieve) -> bool {
-        let passes = |choice: &Choice| choice.iter().any(|phrase| sieve.may_hold(phrase));
-        passes(&self.skimmed)
-            && self
-                .parsed()
-                .is_ok_and(|parsed| parsed.phrases.iter().all(passes))
+    pub(super) fn may_occur(&self, ngrams: &Ngrams) -> bool {
+        let passes = |choice: &Choice| choice.iter().any(|phrase| ngrams.may_hold(phrase));
+        let all_pass = |parsed: &Parsed| parsed.phrases.iter().all(passes);
+        passes(&self.literals) && self.parsed().is_ok_and(all_pass)
     }
 
     /// How much fixed text is known without parsing.
-    pub(super) fn skimmed_length(&self) -> usize {
-        shortest(&self.skimmed)
+    pub(super) fn literal_length(&self) -> usize {
+        shortest(&self.literals)
     }
 
-    /// Texts of which a match contains one. The pattern is parsed only if skimming found too little.
-    pub(super) fn telling_phrases(&self) -> &Choice {
-        if self.skimmed_length() >= LEAST_FIXED {
-            return &self.skimmed;
+    /// Texts of which a match contains one. The pattern is parsed only if its literals are too short.
+    pub(super) fn required_phrases(&self) -> &Choice {
+        if self.literal_length() >= LEAST_FIXED {
+            return &self.literals;
         }
-        self.best_choice().unwrap_or(&self.skimmed)
+        self.best_choice().unwrap_or(&self.literals)
     }
 
     fn best_choice(&self) -> Option<&Choice> {
@@ -101,14 +99,11 @@ impl Pattern {
         phrases.iter().max_by_key(|choice| shortest(choice))
     }
 
-    /// Text that marks a line as part of a match. A phrase may be wrapped, and a word may be
-    /// common, so both are given.
+    /// Text by which the log reader knows a line to keep: each phrase, and its longest word in case
+    /// the phrase is wrapped.
     pub(super) fn fragments(&self) -> impl Iterator<Item = &str> {
-        let both = self
-            .best_choice()
-            .into_iter()
-            .flatten()
-            .flat_map(|phrase| [phrase.trim(), longest_word(phrase)]);
+        let phrases = self.best_choice().into_iter().flatten();
+        let both = phrases.flat_map(|phrase| [phrase.trim(), longest_word(phrase)]);
         both.filter(|fragment| fragment.len() >= LEAST_FIXED)
     }
 }
@@ -135,11 +130,7 @@ fn parse(source: &str) -> Result<Parsed, String> {
 }
 
 fn shortest(choice: &Choice) -> usize {
-    choice
-        .iter()
-        .map(|text| text.trim().len())
-        .min()
-        .unwrap_or(0)
+    choice.iter().map(|it| it.trim().len()).min().unwrap_or(0)
 }
 
 fn longest_word(phrase: &str) -> &str {
@@ -179,14 +170,10 @@ fn letter(part: &Ast) -> Option<char> {
     match part {
         Ast::Literal(literal) => Some(literal.c).filter(char::is_ascii),
         Ast::ClassBracketed(class) if !class.negated => {
-            let ast::ClassSet::Item(ast::ClassSetItem::Union(union)) = &class.kind else {
+            let ast::ClassSet::Item(Item::Union(union)) = &class.kind else {
                 return None;
             };
-            let [
-                ast::ClassSetItem::Literal(one),
-                ast::ClassSetItem::Literal(other),
-            ] = &union.items[..]
-            else {
+            let [Item::Literal(one), Item::Literal(other)] = &union.items[..] else {
                 return None;
             };
             Some(one.c).filter(|c| c.is_ascii() && c.eq_ignore_ascii_case(&other.c))
@@ -245,8 +232,8 @@ impl ast::Visitor for Edits {
         Ok(())
     }
 
-    fn visit_class_set_item_pre(&mut self, item: &ast::ClassSetItem) -> Result<(), Infallible> {
-        if let ast::ClassSetItem::Literal(literal) = item
+    fn visit_class_set_item_pre(&mut self, item: &Item) -> Result<(), Infallible> {
+        if let Item::Literal(literal) = item
             && literal.c == '\n'
         {
             self.replace(&literal.span, r"\n\r");
@@ -256,10 +243,9 @@ impl ast::Visitor for Edits {
 }
 
 fn has_space(set: &ast::ClassSet) -> bool {
-    let is_space =
-        |item: &_| matches!(item, ast::ClassSetItem::Literal(literal) if literal.c == ' ');
+    let is_space = |item: &_| matches!(item, Item::Literal(literal) if literal.c == ' ');
     match set {
-        ast::ClassSet::Item(ast::ClassSetItem::Union(union)) => union.items.iter().any(is_space),
+        ast::ClassSet::Item(Item::Union(union)) => union.items.iter().any(is_space),
         ast::ClassSet::Item(item) => is_space(item),
         ast::ClassSet::BinaryOp(_) => false,
     }
@@ -273,7 +259,7 @@ mod tests {
         let pattern = Pattern::parse(pattern).unwrap();
         let found = pattern.regex().unwrap().find(text.as_bytes())?;
         let found = String::from_utf8_lossy(found.as_bytes());
-        assert!(pattern.may_occur(&Sieve::new(&[text])));
+        assert!(pattern.may_occur(&Ngrams::new(&[text])));
         Some(found.into())
     }
 
@@ -304,13 +290,10 @@ mod tests {
     fn every_alternative_needs_a_word() {
         assert!(found("(?:alpha|beta x)s? (?:gamma)?", "beta x ").is_some());
         assert!(found("[é]tage", "étage").is_some());
+        let refusal = |source| Pattern::parse(source).unwrap_err();
         for vague in [r"alpha|\d+", "(?:alpha)?x", ".*", "", "abc"] {
-            assert!(Pattern::parse(vague).unwrap_err().contains("fixed word"));
+            assert!(refusal(vague).contains("fixed word"));
         }
-        assert!(
-            Pattern::parse("alpha (")
-                .unwrap_err()
-                .contains("character 7")
-        );
+        assert!(refusal("alpha (").contains("character 7"));
     }
 }

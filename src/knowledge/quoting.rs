@@ -75,6 +75,7 @@ impl Script {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     fn shell_prints(before: &str, value: &str, after: &str) -> String {
@@ -90,24 +91,17 @@ mod tests {
 
     #[test]
     fn the_shell_reads_back_any_value() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let places = [
-            ("", ""),
-            ("'", "'"),
-            ("\"", "\""),
-            ("\"$(printf %s ", ")\""),
-        ];
-        for _ in 0..25 {
-            let value: String = (0..8)
-                .filter_map(|_| random.choice("a '\"$`\\;()#*!".chars().collect::<Vec<_>>()))
-                .collect();
-            for (before, after) in places {
-                assert_eq!(
-                    shell_prints(&format!("printf %s {before}"), &value, after),
-                    value
-                );
+        crate::property::check(25, r#"[a '"$`\\;()#*!]{8}"#, |value| {
+            for (before, after) in [
+                ("", ""),
+                ("'", "'"),
+                ("\"", "\""),
+                ("\"$(printf %s ", ")\""),
+            ] {
+                let printed = shell_prints(&format!("printf %s {before}"), &value, after);
+                assert_eq!(printed, value);
             }
-        }
+        });
     }
 
     #[test]

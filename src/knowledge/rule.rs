@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::format::{RuleFile, Sample};
-use super::index::Patterns;
-use super::{Fault, Pattern, fault, template, validate};
+use itertools::Itertools;
+
+use super::definitions::Definitions;
+use super::format::{Match, RuleFile, Sample};
+use super::prefilter::Patterns;
+use super::{Fault, Pattern, fault, merged_into, retired_facts, template, validate, variants};
 use crate::case::Category;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Rule {
     pub(crate) id: String,
     pub(crate) category: Category,
@@ -17,7 +20,12 @@ pub(crate) struct Rule {
     pub(crate) built_in: bool,
     /// The file as written.
     pub(crate) text: Cow<'static, str>,
+    /// With its named fixes and patterns written out.
     pub(crate) file: RuleFile,
+    /// Whether a site's folder took some of its matches away, by naming a merged id.
+    pub(crate) partial: bool,
+    /// The rule as `[probed]` and `[kinds]` change it.
+    pub(crate) variants: Vec<Rule>,
 }
 
 /// Only the version, which is read first so that a newer file gets a clear answer.
@@ -31,78 +39,64 @@ impl Rule {
     pub(super) fn read(
         path: &str,
         text: String,
+        definitions: &Definitions,
         patterns: &mut Patterns,
     ) -> Result<Self, Vec<String>> {
         let file = fault::parse_toml::<RuleFile>(path, &text);
-        let format = match &file {
-            Ok(file) => file.format,
-            Err(_) => toml::from_str(&text)
-                .ok()
-                .and_then(|header: Header| header.format),
-        };
+        let header = || toml::from_str::<Header>(&text).ok()?.format;
+        let format = file.as_ref().map_or_else(|_| header(), |file| file.format);
         if let Some(format) = format.filter(|&format| format != 1) {
             let message = format!("format {format} is unknown: this mpi-doctor reads format 1");
             return Err(vec![Fault::new("format", message).locate(path, &text)]);
         }
         let file = file.map_err(|problem| vec![problem])?;
-        Self::new(path, text.into(), file, false, patterns)
+        Self::new(path, text.into(), file, false, definitions, patterns)
     }
 
-    /// As [`Self::read`], from what the build has parsed. The tests validate it, so this does not.
-    pub(super) fn built_in(
-        path: &str,
-        text: &'static str,
-        json: &str,
-        patterns: &mut Patterns,
-    ) -> Result<Self, Vec<String>> {
-        // Only the TOML can tell the line of a fault.
-        let file = serde_json::from_str(json).or_else(|_| fault::parse_toml(path, text));
-        let file = file.map_err(|problem| vec![problem])?;
-        Self::new(path, text.into(), file, true, patterns)
-    }
-
-    fn new(
+    /// The tests validate a built-in rule, so this does not.
+    pub(super) fn new(
         path: &str,
         text: Cow<'static, str>,
-        file: RuleFile,
+        mut file: RuleFile,
         built_in: bool,
+        definitions: &Definitions,
         patterns: &mut Patterns,
     ) -> Result<Self, Vec<String>> {
         let fail = |key, message: String| vec![Fault::new(key, message).locate(path, &text)];
         let id = file.id.clone().unwrap_or_else(|| id_of(Path::new(path)));
-        if id.is_empty()
-            || !id
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        {
-            return Err(fail(
-                "id",
-                format!("the id `{id}` may hold only letters, digits, `-`, `_` and `.`"),
-            ));
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if id.is_empty() || !id.chars().all(is_plain) {
+            let message = format!("the id `{id}` may hold only letters, digits, `-`, `_` and `.`");
+            return Err(fail("id", message));
         }
         let Some(category) = file.category.or_else(|| category_of(Path::new(path))) else {
-            let names: Vec<_> = Category::ALL
-                .iter()
-                .map(|category| category.name())
-                .collect();
-            return Err(fail(
-                "",
-                format!(
-                    "give `category`, or put the file in a folder named after one: {}",
-                    names.join(", ")
-                ),
-            ));
+            let names = Category::ALL.iter().join(", ");
+            let advice = "give `category`, or put the file in a folder named after one";
+            return Err(fail("", format!("{advice}: {names}")));
         };
-        let rule = Self {
+        if !built_in {
+            retired_facts::migrate(&mut file);
+        }
+        let variants = variants::files(&file);
+        let mut faults = definitions.resolve(&mut file);
+        let mut rule = Self {
             id,
             category,
             path: path.into(),
             built_in,
             text,
             file,
+            partial: false,
+            variants: Vec::new(),
         };
-        let mut faults = if built_in { Vec::new() } else { rule.faults() };
+        rule.refuse(&faults)?;
+        if !built_in {
+            faults = rule.faults();
+        }
         for (key, source) in rule.patterns() {
+            if patterns.contains_key(source) {
+                continue;
+            }
             let pattern = match built_in {
                 true => Ok(Pattern::unchecked(source)),
                 false => Pattern::parse(source),
@@ -112,9 +106,20 @@ impl Rule {
                 Err(message) => faults.push(Fault::new(key, message)),
             }
         }
-        match faults.is_empty() {
-            true => Ok(rule),
-            false => Err(faults.iter().map(|fault| rule.locate(fault)).collect()),
+        rule.refuse(&faults)?;
+        for file in variants {
+            let text = rule.text.clone();
+            let variant = Self::new(path, text, file, built_in, definitions, patterns);
+            rule.variants.push(variant?);
+        }
+        Ok(rule)
+    }
+
+    /// Fails if there are faults.
+    fn refuse(&self, faults: &[Fault]) -> Result<(), Vec<String>> {
+        match faults {
+            [] => Ok(()),
+            _ => Err(faults.iter().map(|fault| self.locate(fault)).collect()),
         }
     }
 
@@ -135,19 +140,13 @@ impl Rule {
 
     /// Each pattern's key and source.
     pub(crate) fn patterns(&self) -> impl Iterator<Item = (String, &str)> {
-        self.file
-            .matches
-            .iter()
-            .enumerate()
-            .flat_map(|(at, condition)| {
-                let lists = [("log", &condition.log), ("not_log", &condition.not_log)];
-                lists.into_iter().flat_map(move |(key, list)| {
-                    let list = list.iter().enumerate();
-                    list.map(move |(item, source)| {
-                        (format!("match.{at}.{key}.{item}"), source.as_str())
-                    })
-                })
+        (0..).zip(&self.file.matches).flat_map(|(at, condition)| {
+            let lists = [("log", &condition.log), ("not_log", &condition.not_log)];
+            lists.into_iter().flat_map(move |(key, list)| {
+                let keys = (0..).map(move |item| format!("match.{at}.{key}.{item}"));
+                keys.zip(list.iter().map(String::as_str))
             })
+        })
     }
 
     /// Each template's key, and the variables that it reads.
@@ -156,10 +155,20 @@ impl Rule {
         templates.filter_map(|(key, source)| Some((key, template::variables(&source).ok()?)))
     }
 
-    /// Whether `other` is a consequence or a vaguer form of this rule.
-    pub(crate) fn supersedes(&self, other: &Self) -> bool {
-        let named = |name: &String| super::wildcard(name, &other.id);
-        self.id != other.id && self.file.supersedes.iter().any(named)
+    /// Whether `other`, which fired by these matches, is a consequence or a vaguer form of this rule.
+    pub(crate) fn supersedes(&self, other: &Self, held: &[&Match]) -> bool {
+        let is_named = |id: &str| {
+            let mut names = self.file.supersedes.iter();
+            names.any(|name| super::wildcard(name, id))
+        };
+        // A site's rule with a merged id stands in for a part of the rule that took the id over.
+        let stands_in = || self.built_in && merged_into(&other.id).is_some_and(is_named);
+        // A finding that rests on a fact has the old id of that match, whichever messages came with it.
+        let by_fact = held.first().is_some_and(|it| it.fact.is_some());
+        let mut deciding = held.iter().filter(|it| it.fact.is_some() == by_fact);
+        let was = other.file.was.as_deref();
+        let by_old_id = deciding.all(|it| it.was.as_deref().or(was).is_some_and(is_named));
+        self.id != other.id && (is_named(&other.id) || stands_in() || by_old_id)
     }
 
     /// The title without values, for lists.
@@ -172,15 +181,13 @@ impl Rule {
             minijinja::Value::from_pairs(names.map(|name| (name.clone(), name.to_uppercase())));
         let title = template::render(&self.file.title, &values);
         let title = title.as_deref().unwrap_or(&self.file.title);
-        title.split_whitespace().collect::<Vec<_>>().join(" ")
+        title.split_whitespace().join(" ")
     }
 }
 
 pub(super) fn id_of(path: &Path) -> String {
-    path.file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into()
+    let stem = path.file_stem().unwrap_or_default();
+    stem.to_string_lossy().into()
 }
 
 fn category_of(path: &Path) -> Option<Category> {

@@ -56,11 +56,8 @@ pub(crate) fn render(source: &str, variables: &Value) -> Result<String, String> 
     if is_constant(source) {
         return Ok(source.into());
     }
-    bounded(
-        ENGINE
-            .render_str(source, variables.clone())
-            .map_err(describe)?,
-    )
+    let text = ENGINE.render_str(source, variables.clone());
+    bounded(text.map_err(describe)?)
 }
 
 /// Fills in a shell command, with each value quoted for the place where it stands.
@@ -88,10 +85,8 @@ pub(crate) fn render_command(source: &str, variables: &Value) -> Result<String, 
 /// Evaluates a `when`.
 pub(crate) fn holds(expression: &str, variables: &Value) -> Result<bool, String> {
     let expression = ENGINE.compile_expression(expression).map_err(describe)?;
-    Ok(expression
-        .eval(variables.clone())
-        .map_err(describe)?
-        .is_true())
+    let value = expression.eval(variables.clone()).map_err(describe)?;
+    Ok(value.is_true())
 }
 
 /// The variables that a template reads, or its syntax error.

@@ -6,11 +6,13 @@
 use std::path::Path;
 
 use super::events::{TOKEN_PLACEHOLDER, marker};
-use super::shim::{Link, Numbering};
+use super::helpers::RankOrders;
+use super::shim::{self, Link, Numbering};
 use super::stand_in::PATH_IN_CONTAINER;
-use super::{Mode, StandIn, own_path};
+use super::{Mode, StandIn, own_path, payload};
 use crate::case::LauncherFamily;
-use crate::command::{self, ContainerExec, Plan};
+use crate::command::{self, Plan};
+use crate::container::{self, ContainerExec};
 use crate::probe;
 
 /// A plan made ready to start.
@@ -32,14 +34,11 @@ pub(super) fn out_of_sight(plan: &Plan) -> Option<String> {
     let invocation = &plan.invocation;
     let parts = command::parts(invocation);
     let mut programs = parts.iter().map(|part| &invocation.program[part.at]);
-    if invocation.family == LauncherFamily::Other {
-        Some(format!(
-            "the options of {} are not known",
-            command::base_name(&invocation.launcher)
-        ))
-    } else if let Some(option) = plan.opaque_option() {
-        Some(format!("{} hides the program", option.name))
-    } else if programs.any(|word| command::is_container_runtime(word)) {
+    if let Some(reason) = plan.not_understood() {
+        Some(reason)
+    } else if let Some(option) = plan.intercepts_program() {
+        Some(format!("{option} hides the program"))
+    } else if programs.any(|word| container::is_runtime(word)) {
         Some("the ranks run in a container".into())
     } else {
         parts
@@ -71,7 +70,7 @@ pub(super) fn arrange(
         });
     }
     if stand_in == Some(&StandIn::InContainer) {
-        wrap_in_container(&mut plan, means.link);
+        wrap_in_container(&mut plan, mode, means.link);
         return Ok(Arranged {
             plan,
             unwatched: None,
@@ -83,17 +82,15 @@ pub(super) fn arrange(
     match unwatched {
         Some(reason) if stop => return Err(reason),
         Some(_) => {}
-        None if far || mode == Mode::Trial || stand_in.is_some() => {
-            wrap(&mut plan, far, stop, stand_in, means.link)
-        }
-        None => preload(&mut plan, stop, means.link),
+        None if far || stop => wrap(&mut plan, far, mode, stand_in, means.link),
+        None => preload(&mut plan, means.link),
     }
     Ok(Arranged { plan, unwatched })
 }
 
 fn obstacle(plan: &Plan, far: bool, replaced: bool, means: &Means) -> Option<String> {
-    if let Some(option) = plan.redirecting_option().filter(|_| far) {
-        return Some(format!("{} sends the ranks' output elsewhere", option.name));
+    if let Some(option) = plan.diverts_output().filter(|_| far) {
+        return Some(format!("{option} sends the ranks' output elsewhere"));
     }
     if far && !means.hears_launcher {
         return Some("the script sends the launcher's output elsewhere".into());
@@ -113,7 +110,7 @@ fn obstacle(plan: &Plan, far: bool, replaced: bool, means: &Means) -> Option<Str
     })
 }
 
-fn preload(plan: &mut Plan, stop: bool, link: &Link) {
+fn preload(plan: &mut Plan, link: &Link) {
     let program = plan.invocation.program_path.as_deref().map(Path::new);
     let is_rank = || {
         let linkage = program.map(probe::linkage);
@@ -123,74 +120,73 @@ fn preload(plan: &mut Plan, stop: bool, link: &Link) {
         LauncherFamily::Singleton if is_rank() => Numbering::Sole,
         LauncherFamily::Singleton => {
             // It may be a script: ask the shim for any launcher that it runs.
-            plan.environment
-                .insert("MPI_DOCTOR_TOOL".into(), own_path());
+            plan.environment.insert(shim::TOOL.into(), own_path());
             Numbering::Any
         }
-        _ => Numbering::By(plan.rank_variables()),
+        _ => Numbering::By(plan.launcher()),
     };
-    link.install(&mut plan.environment, numbering, stop);
+    link.install(&mut plan.environment, numbering);
 }
 
-fn wrap(plan: &mut Plan, far: bool, stop: bool, stand_in: Option<&StandIn>, link: &Link) {
-    let remote = plan.is_remote();
-    let events = if far { "stderr" } else { &link.events };
-    let mut wrapper = wrapper(own_path(), plan, &link.token, events, stop);
-    if remote && !stop {
+fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link: &Link) {
+    let mut wrapper = wrapper(own_path(), plan, mode, stand_in.is_some(), link, far);
+    if plan.is_remote() && mode == Mode::Watch {
         wrapper.splice(0..0, where_visible(plan, wrapper.len() - 1, &link.token));
     }
-    name_slurm_job(plan);
+    plan.keep_job_name();
     for part in command::parts(&plan.invocation).iter().rev() {
         let word = &plan.invocation.program[part.at];
-        // Open MPI and srun also look in the current folder, which the wrapper does not.
+        // Some launchers also look in the ranks' folder, which the wrapper does not.
         let on_path = command::resolve(word, &plan.environment, Path::new(&plan.folder)).is_some();
-        let looks_here = matches!(
-            plan.invocation.family,
-            LauncherFamily::OpenMpi | LauncherFamily::Srun
-        );
-        let program = if looks_here && !on_path && !word.contains('/') {
-            format!("./{word}")
-        } else {
-            word.clone()
+        let program = match plan.launcher().searches_folder && !on_path && !word.contains('/') {
+            true => format!("./{word}"),
+            false => word.clone(),
         };
         let (end, words) = match stand_in {
             Some(stand_in) => (part.end, stand_in.words(&program)),
             None => (part.at + 1, vec![program]),
         };
-        plan.invocation
-            .program
-            .splice(part.at..end, wrapper.iter().cloned().chain(words));
+        let words = wrapper.iter().cloned().chain(words);
+        plan.invocation.program.splice(part.at..end, words);
     }
 }
 
 /// The words that run a program as a rank with the shim.
-fn wrapper(tool: String, plan: &Plan, token: &str, events: &str, stop: bool) -> Vec<String> {
-    let variables = Some(plan.rank_variables().replace(' ', ",")).filter(|names| !names.is_empty());
-    let settings = [
-        "__rank",
-        token,
-        events,
-        if stop { "stop" } else { "go" },
-        variables.as_deref().unwrap_or("sole"),
-    ];
-    [tool]
-        .into_iter()
-        .chain(settings.map(String::from))
-        .collect()
+fn wrapper(
+    tool: String,
+    plan: &Plan,
+    mode: Mode,
+    replaced: bool,
+    link: &Link,
+    far: bool,
+) -> Vec<String> {
+    let (before_main, thread_level) = match mode {
+        Mode::Trial {
+            run_main,
+            thread_level,
+        } => (!run_main && !replaced, thread_level),
+        Mode::Watch | Mode::InitOnly | Mode::Plain => (false, None),
+    };
+    let orders = RankOrders {
+        token: link.token.clone(),
+        pipe: (!far).then(|| (link.events.clone(), link.events_inode.clone())),
+        family: plan.invocation.family,
+        stop: mode != Mode::Watch,
+        replaced,
+        before_main,
+        thread_level,
+    };
+    vec![tool, "__rank".into(), payload::encode(&orders)]
 }
 
 /// Binds this program into the ranks' container, and runs the test program there.
-fn wrap_in_container(plan: &mut Plan, link: &Link) {
-    let wrapper = wrapper(PATH_IN_CONTAINER.into(), plan, &link.token, "stderr", true);
-    let bind = [
-        "-B".into(),
-        format!("{}:{PATH_IN_CONTAINER}:ro", own_path()),
-    ];
+fn wrap_in_container(plan: &mut Plan, mode: Mode, link: &Link) {
+    let wrapper = wrapper(PATH_IN_CONTAINER.into(), plan, mode, true, link, true);
     for part in command::parts(&plan.invocation).iter().rev() {
         let program = &mut plan.invocation.program;
         let words = ContainerExec::parse(&program[part.at..part.end]).map(|exec| {
-            let stand_in = StandIn::InContainer.words(exec.program);
-            [exec.runtime, &bind, exec.container, &wrapper, &stand_in].concat()
+            let inside = [wrapper.clone(), StandIn::InContainer.words(exec.program)].concat();
+            exec.running(&[(&own_path(), PATH_IN_CONTAINER)], &[], &inside)
         });
         program.splice(part.at..part.end, words.unwrap_or_default());
     }
@@ -198,16 +194,16 @@ fn wrap_in_container(plan: &mut Plan, link: &Link) {
 
 /// A shell that runs the wrapper on nodes that can see it, and the bare program on the others.
 fn where_visible(plan: &Plan, wrapper_arguments: usize, token: &str) -> Vec<String> {
-    let host = match plan.invocation.family {
-        LauncherFamily::Srun => "${SLURMD_NODENAME:-$(uname -n)}",
-        _ => "$(uname -n)",
+    let host = match plan.launcher().node_variable {
+        Some(name) => format!("${{{name}:-$(uname -n)}}"),
+        None => "$(uname -n)".into(),
     };
     let blind = format!(
         "{}blind -1 $$ {host} mpi-doctor is not visible on {host}",
         marker(token)
     );
     let script = format!(
-        r#"[ -x "$0" ] && exec "$0" "$@"; shift {wrapper_arguments}; echo "{blind}" >&2; exec "$@""#
+        r#"[ -x "$0" ] && exec "$0" "$@"; shift {wrapper_arguments}; [ -f /dev/stderr ] || echo "{blind}" >&2; exec "$@""#
     );
     // dash drops exported functions, such as `module`; -p keeps bash from reading $BASH_ENV.
     let shell: &[&str] = if Path::new("/bin/bash").exists() {
@@ -221,21 +217,4 @@ fn where_visible(plan: &Plan, wrapper_arguments: usize, token: &str) -> Vec<Stri
         .chain(["-c", &script])
         .map(String::from)
         .collect()
-}
-
-/// Keeps the name that Slurm would have given the job: its program's.
-fn name_slurm_job(plan: &mut Plan) {
-    let invocation = &mut plan.invocation;
-    let named = invocation.option(&["J", "job-name"]).is_some()
-        || plan.environment.contains_key("SLURM_JOB_NAME");
-    if let Some(program) = invocation
-        .program
-        .first()
-        .filter(|_| invocation.family == LauncherFamily::Srun && !named)
-    {
-        invocation.options.insert(
-            0,
-            command::option("--job-name", &[command::base_name(program)]),
-        );
-    }
 }

@@ -1,4 +1,4 @@
-//! What a job's processes tell us: lines of `@mpi-doctor:TOKEN KIND RANK PID HOST REST`.
+//! What a job's processes tell us: lines of `@mpi-doctor:TOKEN LAUNCH KIND RANK PID HOST REST`.
 //!
 //! Local ranks write them to a pipe. Remote ones write them to standard error, which the launcher
 //! carries here, so no node needs a shared folder or a connection of its own.
@@ -9,7 +9,9 @@ use std::io::Write;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+use super::output_files::OutputFiles;
 use super::payload;
+use super::sampling::Sample;
 use crate::case::{Node, RankState};
 use crate::command::Plan;
 
@@ -19,6 +21,8 @@ const LONGEST_LINE: usize = 8192;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Event {
+    /// The process id of a launcher that a script runs, or 0 for the command itself.
+    pub(super) launch: i32,
     /// The number that the launcher gave the rank.
     pub(super) rank: Option<u32>,
     pub(super) pid: i32,
@@ -28,8 +32,8 @@ pub(super) struct Event {
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Kind {
-    /// The launcher has got as far as this rank's node.
-    Placed,
+    /// The launcher has got as far as this rank's node. With the scheduler's id for the job.
+    Placed(Option<String>),
     /// The loader has finished. With the size that the launcher announced.
     Start(Option<u32>),
     /// With the world's size and the rank's number in it, once MPI knows them.
@@ -39,6 +43,8 @@ pub(super) enum Kind {
     Blind(String),
     Program(String),
     Library(String),
+    /// The thread support that MPI_Init_thread was asked for.
+    Threads(Option<u32>),
     /// A variable as the launcher gave it, `NAME=VALUE`.
     Given(String),
     /// A variable at the call of MPI_Init.
@@ -50,10 +56,14 @@ pub(super) enum Kind {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Message {
     /// A script runs a launcher. With the reason why its ranks cannot be watched.
-    Launch(Box<Plan>, Option<String>),
+    Launch(Box<Plan>, Option<String>, OutputFiles),
     Node(Box<Node>),
+    Samples(Vec<Sample>),
+    /// A launch that was found in a running job.
+    Running(Box<Plan>),
 }
 
+/// What each event begins with. A token is a random word, and may have the launch after it.
 pub(super) fn marker(token: &str) -> String {
     format!("@mpi-doctor:{token} ")
 }
@@ -66,15 +76,15 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    pub(crate) fn new(token: &str, under_srun: bool) -> Self {
-        // Slurm's name for a node need not be its host name, and is the one that srun takes.
+    /// `node_variable` holds the launcher's name for this node, which need not be its host name.
+    pub(crate) fn new(token: &str, node_variable: Option<&str>) -> Self {
         let own = || {
             nix::unistd::gethostname()
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into_owned()
         };
-        let host = std::env::var("SLURMD_NODENAME").ok().filter(|_| under_srun);
+        let host = node_variable.and_then(|name| std::env::var(name).ok());
         Self {
             token: token.into(),
             rank: None,
@@ -90,6 +100,14 @@ impl Reporter {
     /// Sends a node's facts through the launcher.
     pub(crate) fn send_node(&self, node: Node) {
         self.send_message(&mut std::io::stderr(), &Message::Node(node.into()));
+    }
+
+    pub(crate) fn send_samples(&self, samples: Vec<Sample>) {
+        self.send_message(&mut std::io::stderr(), &Message::Samples(samples));
+    }
+
+    pub(crate) fn send_running_launch(&self, plan: Plan) {
+        self.send_message(&mut std::io::stderr(), &Message::Running(plan.into()));
     }
 
     pub(super) fn send(&self, channel: &mut dyn Write, kind: &str, rest: &str) {
@@ -113,14 +131,14 @@ impl Reporter {
 }
 
 /// Takes the events out of one stream.
-pub(super) struct Sieve {
+pub(super) struct EventFilter {
     marker: String,
     /// The end of the stream so far, where that may be the start of an event.
     held: Vec<u8>,
     pieces: HashMap<(String, i32), String>,
 }
 
-impl Sieve {
+impl EventFilter {
     pub(super) fn new(token: &str) -> Self {
         Self {
             marker: marker(token),
@@ -130,7 +148,7 @@ impl Sieve {
     }
 
     /// Adds the events in `bytes` to `events`, and gives the rest.
-    pub(super) fn sift(&mut self, bytes: &[u8], events: &mut Vec<Event>) -> Vec<u8> {
+    pub(super) fn split(&mut self, bytes: &[u8], events: &mut Vec<Event>) -> Vec<u8> {
         let mut all = std::mem::take(&mut self.held);
         all.extend_from_slice(bytes);
         let mut text = Vec::with_capacity(all.len());
@@ -174,7 +192,8 @@ impl Sieve {
     }
 
     fn parse(&mut self, line: &str) -> Option<Event> {
-        let mut words = line.trim_end_matches('\r').splitn(5, ' ');
+        let mut words = line.trim_end_matches('\r').splitn(6, ' ');
+        let launch = words.next()?.parse().ok()?;
         let (kind, rank, pid) = (
             words.next()?,
             words.next()?.parse().ok(),
@@ -184,7 +203,8 @@ impl Sieve {
         let number = |position| rest.split(' ').nth(position)?.parse().ok();
         let reached = |state| Kind::Reached(state, number(0), number(1));
         let kind = match kind {
-            "placed" => Kind::Placed,
+            "placed" => Kind::Placed(Some(rest.into()).filter(|_| rest != "-")),
+            "threads" => Kind::Threads(number(0)),
             "start" => Kind::Start(number(0)),
             "init" => reached(RankState::InInit),
             "error" => reached(RankState::InitError),
@@ -204,6 +224,7 @@ impl Sieve {
             _ => return None,
         };
         Some(Event {
+            launch,
             rank,
             pid,
             host,
@@ -228,13 +249,26 @@ fn is_label(start: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, option, prelude::*, sample::select};
+
     use super::*;
+
+    const TEXTS: &[&[u8]] = &[
+        b"plain\n",
+        b"unfinished",
+        b"x@mpi-doc",
+        b"\xff\0\n",
+        b"x@mpi-doctor:other 0 exit 0 1 n 1\n",
+    ];
 
     #[test]
     fn labels_go_with_their_events() {
         let mut events = Vec::new();
-        let stream = b" 3: @mpi-doctor:t ready 3 9 n1 4 3\n[1,0]<stderr>:@mpi-doctor:t exit 0 8 n1 1\n 3: text\n";
-        assert_eq!(Sieve::new("t").sift(stream, &mut events), b" 3: text\n");
+        let stream = b" 3: @mpi-doctor:t 0 ready 3 9 n1 4 3\n[1,0]<stderr>:@mpi-doctor:t 0 exit 0 8 n1 1\n 3: text\n";
+        assert_eq!(
+            EventFilter::new("t").split(stream, &mut events),
+            b" 3: text\n"
+        );
         let kinds: Vec<_> = events.into_iter().map(|event| event.kind).collect();
         assert_eq!(
             kinds,
@@ -245,56 +279,30 @@ mod tests {
         );
     }
 
-    #[test]
-    fn output_and_events_part_however_the_stream_is_cut() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let reporter = Reporter {
-            token: "t".into(),
-            rank: Some(1),
-            host: "n1".into(),
-        };
-        for _ in 0..300 {
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(3), ..ProptestConfig::default() })]
+        #[test]
+        fn output_and_events_part_however_the_stream_is_cut(
+            pieces in vec((select(TEXTS), option::of("[a-z0-9]{2000}")), 0..12),
+            cut in 1..900usize,
+        ) {
+            let reporter = Reporter::new("t 0", None);
             let (mut stream, mut output, mut sent) = (Vec::new(), Vec::<u8>::new(), Vec::new());
-            for _ in 0..random.usize(..12) {
-                let texts: [&[u8]; 5] = [
-                    b"plain\n",
-                    b"unfinished",
-                    b"x@mpi-doc",
-                    b"\xff\0\n",
-                    b"x@mpi-doctor:other exit 0 1 n 1\n",
-                ];
-                let text = random.choice(texts).unwrap();
+            for (text, host) in pieces {
                 stream.extend(text);
                 output.extend(text);
-                if random.bool() {
-                    let host = std::iter::repeat_with(|| random.alphanumeric())
-                        .take(2000)
-                        .collect();
-                    let message = Message::Node(
-                        Node {
-                            host,
-                            ..Node::default()
-                        }
-                        .into(),
-                    );
+                if let Some(host) = host {
+                    let message = Message::Node(Node { host, ..Node::default() }.into());
                     reporter.send_message(&mut stream, &message);
                     sent.push(Kind::Message(message.into()));
                 }
             }
-            let (mut sieve, mut events) = (Sieve::new("t"), Vec::new());
-            let mut text: Vec<u8> = stream
-                .chunks(random.usize(1..900))
-                .flat_map(|piece| sieve.sift(piece, &mut events))
-                .collect();
-            text.extend(sieve.remainder());
-            assert_eq!(text, output);
-            assert_eq!(
-                events
-                    .into_iter()
-                    .map(|event| event.kind)
-                    .collect::<Vec<_>>(),
-                sent
-            );
+            let (mut filter, mut events) = (EventFilter::new("t"), Vec::new());
+            let pieces = stream.chunks(cut).flat_map(|piece| filter.split(piece, &mut events));
+            let mut text: Vec<u8> = pieces.collect();
+            text.extend(filter.remainder());
+            prop_assert_eq!(text, output);
+            prop_assert_eq!(Vec::from_iter(events.into_iter().map(|event| event.kind)), sent);
         }
     }
 }

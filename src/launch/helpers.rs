@@ -1,164 +1,227 @@
 //! The modes in which mpi-doctor runs inside a job. Each ends by becoming the job's own process.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::Write;
-use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
 use nix::fcntl::{FcntlArg, fcntl};
+use serde::{Deserialize, Serialize};
 
 use super::arrange::{self, Means};
 use super::events::{Message, Reporter};
+use super::output_files::{self, OutputFiles};
 use super::shim::{self, Link, Numbering};
-use super::{Mode, StandIn, own_environment, plan_here, process, sys};
-use crate::probe;
+use super::{Mode, own_environment, payload, plan_here, process, sys};
+use crate::case::LauncherFamily;
+use crate::{command, probe, scheduler};
 
-/// `__rank TOKEN EVENTS stop|go RANK-VARIABLES PROGRAM...`: runs a rank with the shim.
+/// What `__rank` is told.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RankOrders {
+    pub(super) token: String,
+    /// The path and inode of our pipe. Without them, events go to standard error.
+    pub(super) pipe: Option<(String, String)>,
+    pub(super) family: LauncherFamily,
+    pub(super) stop: bool,
+    /// Whether the program is a stand-in, and none of the user's.
+    pub(super) replaced: bool,
+    pub(super) before_main: bool,
+    pub(super) thread_level: Option<u32>,
+}
+
+/// `__rank ORDERS PROGRAM...`: runs a rank with the shim.
 pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     let words = process::lossy(arguments);
-    let [token, events, mode, variables, program @ ..] = words.as_slice() else {
+    let Some((orders, program)) = words.split_first() else {
         return fail(&anyhow!("__rank: too few arguments"));
     };
-    let variables = variables.replace(',', " ");
-    let numbering = if variables == "sole" {
-        Numbering::Sole
-    } else {
-        Numbering::By(&variables)
+    let Some(orders) = payload::decode::<RankOrders>(orders) else {
+        return fail(&anyhow!("__rank: its orders are damaged"));
     };
-    let mut reporter = Reporter::new(token, variables == "SLURM_PROCID");
-    let number = variables
-        .split(' ')
-        .find_map(|name| std::env::var(name).ok()?.parse().ok());
-    reporter.rank = number.or((variables == "sole").then_some(0));
-    let mut channel: Box<dyn Write> = match File::options().read(true).write(true).open(events) {
-        Ok(pipe) if events.starts_with('/') => Box::new(pipe),
-        _ => Box::new(std::io::stderr()),
-    };
-    reporter.send(&mut channel, "placed", "-");
+    let launcher = orders.family.record();
+    let alone = orders.family == LauncherFamily::Singleton;
     let mut environment = own_environment();
-    match link_here(token, events) {
-        Ok(link) => {
-            link.install(&mut environment, numbering, mode == "stop");
-            environment.insert("MPI_DOCTOR_HOST".into(), reporter.host);
+    let mut reporter = Reporter::new(&orders.token, launcher.node_variable);
+    let number = launcher
+        .rank_variables
+        .iter()
+        .find_map(|name| environment.get(name)?.parse().ok());
+    reporter.rank = number.or(alone.then_some(0));
+    let mut link = link_to(&orders);
+    let mut channel: Box<dyn Write> = match (link.open_events(), shim::inode(std::io::stderr())) {
+        (Some(pipe), _) => Box::new(pipe),
+        (None, Some(_)) if orders.pipe.is_none() => Box::new(std::io::stderr()),
+        _ => Box::new(std::io::sink()),
+    };
+    let job_id = scheduler::job(&environment).map_or("-", |(_, id)| id);
+    reporter.send(&mut channel, "placed", job_id);
+    let name = program.first().map_or("", String::as_str);
+    let file = command::resolve(name, &environment, Path::new("."));
+    match create_shim(&orders, file.as_deref()) {
+        Ok(shim) => {
+            link.shim = shim;
+            link.install(
+                &mut environment,
+                if alone {
+                    Numbering::Sole
+                } else {
+                    Numbering::By(launcher)
+                },
+            );
+            let level = orders.thread_level.map(|level| level.to_string());
+            let steering = [
+                (shim::HOST, Some(reporter.host)),
+                (
+                    "MPI_DOCTOR_BEFORE_MAIN",
+                    orders.before_main.then(|| "1".into()),
+                ),
+                ("MPI_DOCTOR_THREAD_LEVEL", level),
+            ];
+            environment.extend(
+                steering
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name.into(), value?))),
+            );
         }
-        Err(error) if mode == "stop" => {
-            return fail(&error.context("the program was not run, as it could not be stopped"));
+        Err(error) => {
+            reporter.send(
+                &mut channel,
+                "blind",
+                &format!("{error:#} on {}", reporter.host),
+            );
+            if orders.stop {
+                return fail(&error.context("the program was not run, as it could not be stopped"));
+            }
         }
-        Err(error) => reporter.send(
-            &mut channel,
-            "blind",
-            &format!("{error:#} on {}", reporter.host),
-        ),
     }
     drop(channel);
     let error = process::command(program, arguments, &environment).exec();
-    fail(&anyhow!(error).context(format!(
-        "cannot run {}",
-        program.first().map_or("", String::as_str)
-    )))
+    fail(&anyhow!(error).context(format!("cannot run {name}")))
 }
 
-/// A shim and a channel that outlive `exec`.
-fn link_here(token: &str, events: &str) -> anyhow::Result<Link> {
-    let shim = out_of_the_way(&shim::create().context("cannot create the shim")?)?;
-    let shim = shim::path_of(&shim).context("/proc is not readable")?;
-    ensure!(sys::can_load_shim(&shim), "the shim cannot be loaded");
-    let events = match events {
-        // A copy, since the program may redirect its own.
-        "stderr" => out_of_the_way(&std::io::stderr().as_fd().try_clone_to_owned()?)?.to_string(),
-        path => path.into(),
+/// A channel that outlives `exec`.
+fn link_to(orders: &RankOrders) -> Link {
+    // A copy, since the program may redirect its own.
+    let stderr = || {
+        Some((
+            out_of_the_way(std::io::stderr()).ok()?.to_string(),
+            shim::inode(std::io::stderr())?,
+        ))
     };
-    Ok(Link {
-        token: token.into(),
-        shim,
+    let (events, events_inode) = orders.pipe.clone().or_else(stderr).unwrap_or_default();
+    Link {
+        token: orders.token.clone(),
+        shim: String::new(),
         events,
-    })
+        events_inode,
+    }
+}
+
+/// The path of a shim that outlives `exec`. The program's file may differ from node to node.
+fn create_shim(orders: &RankOrders, program: Option<&Path>) -> anyhow::Result<String> {
+    if let Some(program) = program.filter(|_| orders.stop) {
+        let linkage = probe::linkage(program);
+        ensure!(
+            linkage.takes_shim && (orders.replaced || !linkage.contains_init),
+            "{} takes no preloaded library",
+            program.display()
+        );
+    }
+    let shim = out_of_the_way(shim::create(orders.stop).context("cannot create the shim")?)?;
+    let shim = shim::path_of(&shim, None).context("/proc is not readable")?;
+    ensure!(sys::can_load_shim(&shim), "the shim cannot be loaded");
+    Ok(shim)
 }
 
 /// An inheritable copy of a descriptor, above those that scripts and launchers use by number.
-fn out_of_the_way(descriptor: &OwnedFd) -> anyhow::Result<i32> {
-    let copy = fcntl(descriptor, FcntlArg::F_DUPFD(900))
-        .or_else(|_| fcntl(descriptor, FcntlArg::F_DUPFD(10)));
-    Ok(copy.context("no file descriptor is free")?.into_raw_fd())
+fn out_of_the_way(descriptor: impl AsFd) -> anyhow::Result<i32> {
+    let copy = fcntl(&descriptor, FcntlArg::F_DUPFD(900))
+        .or_else(|_| fcntl(&descriptor, FcntlArg::F_DUPFD(10)));
+    copy.context("no file descriptor is free")
 }
 
 /// `__hello LIBMPI` or `__hello --as PROGRAM`: the built-in test program, with that libmpi or that
 /// program's. The shim makes the exchange and ends it.
 pub(crate) fn hello_main(arguments: &[OsString]) -> ExitCode {
     let library = match process::lossy(arguments).as_slice() {
-        [_, program] => probe::libmpi_of_program(program, &own_environment()),
-        words => words.first().cloned(),
+        [_, program] => libmpi_of(program),
+        words => words.first().cloned().context("__hello: too few arguments"),
     };
-    let Some(library) = library else {
-        return fail(&anyhow!(
-            "{} finds no shared MPI library",
-            super::own_path()
-        ));
-    };
-    fail(&match sys::start_mpi(&library) {
-        Ok(_) => anyhow!("the built-in test program ran without its shim"),
-        Err(reason) => anyhow!("error while loading shared libraries: {reason}"),
-    })
+    let started = library.and_then(|library| {
+        sys::start_mpi(&library)
+            .map_err(|reason| anyhow!("error while loading shared libraries: {reason}"))
+    });
+    fail(
+        &started
+            .err()
+            .unwrap_or(anyhow!("the built-in test program ran without its shim")),
+    )
+}
+
+/// The libmpi that a program would get, unless the loader would fail to start it.
+fn libmpi_of(program: &str) -> anyhow::Result<String> {
+    let environment = own_environment();
+    let file = command::resolve(program, &environment, Path::new("."));
+    let missing = file.and_then(|file| probe::loading(&file, &environment).missing.pop());
+    if let Some(name) = missing {
+        anyhow::bail!(
+            "{program}: error while loading shared libraries: {name}: cannot open shared object file: No such file or directory"
+        );
+    }
+    let library = probe::libmpi_of_program(program, &environment);
+    library.with_context(|| format!("{} finds no shared MPI library", super::own_path()))
 }
 
 /// `__launch FILE WORDS...`: tells of a launcher that a script runs, and arranges its launch.
 pub(crate) fn launch_main(arguments: &[OsString]) -> ExitCode {
-    fail(&relaunch(arguments).unwrap_or_else(|error| error))
-}
-
-/// Returns only with an error.
-fn relaunch(arguments: &[OsString]) -> anyhow::Result<anyhow::Error> {
-    let link = Link::inherited().context("__launch: not inside a job")?;
     let words = process::lossy(arguments);
-    let (file, words) = words.split_first().context("__launch: too few arguments")?;
+    let Some(((file, words), link)) = words.split_first().zip(Link::inherited()) else {
+        return fail(&anyhow!("__launch: not inside a job"));
+    };
     let mut plan = plan_here(words);
-    let stop = plan.environment.contains_key("MPI_DOCTOR_STOP");
     let streams = plan
         .environment
-        .get("MPI_DOCTOR_STREAMS")
+        .get(shim::STREAMS)
         .cloned()
         .unwrap_or_default();
-    let own_stream = std::fs::read_link("/proc/self/fd/2").unwrap_or_default();
-    let hears_launcher = streams
-        .split(' ')
-        .any(|stream| own_stream.to_str() == Some(stream));
-    link.remove(&mut plan.environment);
-
-    let cannot_stop = |reason| anyhow!("--init-only cannot stop this job: {reason}");
-    let stand_in = if stop {
-        StandIn::for_init_only(&plan).map_err(cannot_stop)?
-    } else {
-        None
+    let own_stream = shim::inode(std::io::stderr());
+    let means = Means {
+        link: &link,
+        hears_launcher: streams
+            .split(' ')
+            .any(|stream| Some(stream) == own_stream.as_deref()),
     };
-    let mode = if stop { Mode::InitOnly } else { Mode::Watch };
-    let arranged = arrange::arrange(
-        &plan,
-        mode,
-        stand_in.as_ref(),
-        &Means {
-            link: &link,
-            hears_launcher,
-        },
-    )
-    .map_err(cannot_stop)?;
-    if let Ok(mut pipe) = File::options().read(true).write(true).open(&link.events) {
-        Reporter::new(&link.token, false)
-            .send_message(&mut pipe, &Message::Launch(plan.into(), arranged.unwatched));
+    let in_batch_job = plan.environment.contains_key(super::batch_hook::RECORDS);
+    link.remove(&mut plan.environment);
+    let (mut line, mut environment) = (words.to_vec(), plan.environment.clone());
+    // `mpirun --version` is no launch, and once we have left nobody listens.
+    let launches = !plan.invocation.program.is_empty() || plan.not_understood().is_some();
+    if in_batch_job && launches {
+        let mut recorder = [super::own_path(), "__record".into()].to_vec();
+        let found = command::resolve(&words[0], &environment, Path::new("."));
+        let is_same = found.is_some_and(|found| found == Path::new(file));
+        recorder.push(if is_same { &words[0] } else { file }.clone());
+        recorder.extend_from_slice(&words[1..]);
+        // If that fails, the launch is made without it.
+        let _ = process::command(&recorder, arguments, &environment).exec();
+    } else if let Some(mut pipe) = link.open_events().filter(|_| launches)
+        && let Ok(arranged) = arrange::arrange(&plan, Mode::Watch, None, &means)
+    {
+        plan.invocation.redirections = output_files::redirections();
+        let files = OutputFiles::before(&plan);
+        let message = Message::Launch(plan.into(), arranged.unwatched, files);
+        Reporter::new(&link.token, None).send_message(&mut pipe, &message);
+        (line, environment) = (arranged.plan.words(), arranged.plan.environment);
     }
-    let mut line = arranged.plan.words();
     let name = line
         .first_mut()
-        .map(|first| std::mem::replace(first, file.clone()))
-        .unwrap_or_default();
-    Ok(
-        process::command(&line, arguments, &arranged.plan.environment)
-            .arg0(name)
-            .exec()
-            .into(),
-    )
+        .map(|first| std::mem::replace(first, file.clone()));
+    let mut command = process::command(&line, arguments, &environment);
+    fail(&command.arg0(name.unwrap_or_default()).exec().into())
 }
 
 fn fail(error: &anyhow::Error) -> ExitCode {

@@ -1,35 +1,58 @@
-//! Runs a launch, watches its ranks, and cleans up after it.
+//! Runs a launch and watches its ranks.
 
+mod allocation;
 mod arrange;
+mod attempt;
+pub(crate) mod batch_hook;
 mod events;
 mod follow;
-mod hang;
 mod helpers;
+mod hold;
+mod inspection;
+mod keyboard;
 mod limits;
+mod output;
+mod output_files;
 pub(crate) mod payload;
 mod process;
+mod queue;
 mod ranks;
+mod relay;
+pub(crate) mod sampling;
 mod shim;
+pub(crate) mod signals;
 mod stacks;
+mod stall;
 mod stand_in;
+mod start;
 mod streams;
 mod sys;
 mod tree;
 mod watch;
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::time::Duration;
 
+pub(crate) use allocation::{Allocation, allocated_main};
 pub(crate) use events::{Reporter, TOKEN_PLACEHOLDER};
-pub(crate) use follow::Glimpse;
+pub(crate) use follow::Snapshot;
 pub(crate) use helpers::{hello_main, launch_main, rank_main};
+pub(crate) use hold::Hold;
+pub(crate) use inspection::{inspect_main, stack_groups};
 pub(crate) use limits::{original_limits, with_room};
-pub(crate) use process::lossy;
+pub(crate) use output::Transcript;
+pub(crate) use output_files::redirections;
+pub(crate) use process::{detached_command, lossy};
 pub(crate) use ranks::Observed;
+pub(crate) use relay::relay_main;
+pub(crate) use stall::DEFAULT_LIMIT;
 pub(crate) use stand_in::StandIn;
+pub(crate) use sys::start_by_fork;
+pub(crate) use tree::environment as environment_of;
 pub(crate) use watch::run;
 
-use crate::case::{Environment, Node, Output, Run};
+use crate::case::{Case, Environment, Node, Output, Run};
 use crate::command::Plan;
 use crate::log::Watchlist;
 
@@ -38,12 +61,23 @@ use crate::log::Watchlist;
 pub(crate) enum Mode {
     /// They run to their end.
     Watch,
-    /// They end after MPI_Init and a first exchange. A script around them goes on.
+    /// They end after MPI_Init and a first exchange.
     InitOnly,
     /// As `InitOnly`, and the launch is given up as soon as it is lost.
-    Trial,
-    /// They are no MPI ranks, and are left alone. The patience limits the whole launch.
+    Trial {
+        /// Whether the program's own code runs up to MPI_Init. Otherwise the shim starts MPI.
+        run_main: bool,
+        thread_level: Option<u32>,
+    },
+    /// They are helpers of ours, and no MPI ranks.
     Plain,
+}
+
+impl Mode {
+    /// Whether the user started this launch, and so their signals and keys are for it.
+    fn is_users(self) -> bool {
+        matches!(self, Self::Watch | Self::InitOnly)
+    }
 }
 
 /// One launch to make.
@@ -54,31 +88,85 @@ pub(crate) struct Launch<'a> {
     pub(crate) mode: Mode,
     /// What runs in place of the plan's programs.
     pub(crate) stand_in: Option<&'a StandIn>,
-    /// How long start-up may go without progress.
-    pub(crate) patience: Duration,
+    /// How long start-up may stand still. Without it, the user's run is never ended.
+    pub(crate) timeout: Option<Duration>,
     pub(crate) terminal: Terminal,
+    /// Where its output is kept while the TUI has the terminal.
+    pub(crate) transcript: Option<&'a RefCell<Transcript>>,
     pub(crate) watchlist: Watchlist,
 }
 
+impl<'a> Launch<'a> {
+    /// A launch of our own helpers, which is ended if it is silent for `limit`.
+    pub(crate) fn of_helper(plan: &'a Plan, limit: Duration) -> Self {
+        Self {
+            plan,
+            typed: &[],
+            mode: Mode::Plain,
+            stand_in: None,
+            timeout: Some(limit),
+            terminal: Terminal::Nothing,
+            transcript: None,
+            watchlist: Watchlist::default(),
+        }
+    }
+}
+
 /// What the job gets of our standard streams.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Terminal {
-    /// Our input, and its output is copied to our standard error.
+    /// All three, as it would without us.
     Shared,
+    /// Our input and standard error. Standard output is for the report.
+    Report,
     /// Our input, unless that is the terminal, which the TUI needs.
-    InputOnly,
+    Tui,
+    #[default]
     Nothing,
 }
 
+/// What happens to a launch while it runs.
+pub(crate) enum News {
+    /// For the TUI, at most ten times a second.
+    Snapshot(Snapshot),
+    /// Start-up has stalled, and the job goes on.
+    Stalled(Box<Launched>),
+    /// The stall has resolved.
+    Resumed,
+    /// The job is over, and its nodes are kept until the hold is dropped.
+    Over(Box<Launched>, Hold),
+    /// The launch is being ended.
+    Ending,
+}
+
 /// All that was seen of a launch.
+#[derive(Default)]
 pub(crate) struct Launched {
     pub(crate) run: Run,
     pub(crate) output: Output,
     pub(crate) observed: Observed,
     /// The launch that a script made, if the command was one.
     pub(crate) inner: Option<Plan>,
-    /// Facts that the launched processes sent.
+    /// Why some of its output could not be written to where it belongs.
+    pub(crate) output_error: Option<String>,
+    /// How the command ended, whatever that counts as.
+    pub(crate) status: Option<std::process::ExitStatus>,
+    /// The job whose nodes are being kept, so that probes can run in it.
+    pub(crate) held_job: Option<String>,
+    /// The facts that were collected while they were.
+    pub(crate) probed: Option<Case>,
+    pub(crate) answers: Answers,
+}
+
+/// What our helpers sent from the nodes.
+#[derive(Default)]
+pub(crate) struct Answers {
     pub(crate) nodes: Vec<Node>,
+    pub(crate) samples: Vec<sampling::Sample>,
+    /// The nodes that sent samples, even none.
+    pub(crate) hosts: Vec<String>,
+    /// A launch that they found running.
+    pub(crate) launch: Option<Plan>,
 }
 
 /// This process's environment, limits and folder, with a command to run in them.

@@ -41,3 +41,14 @@ pub(super) fn command(words: &[String], typed: &[OsString], environment: &Enviro
     command.envs(wanted);
     command
 }
+
+/// As [`command`], with the user's own limits, in a session of its own that no key reaches.
+pub(crate) fn detached_command(
+    words: &[String],
+    typed: &[OsString],
+    environment: &Environment,
+) -> Command {
+    let mut command = command(words, typed, environment);
+    super::sys::prepare_child(&mut command, &super::plan_here(&[]), true, None);
+    command
+}

@@ -18,6 +18,8 @@ pub(crate) struct Observed {
     /// Variables that a rank's wrapper script or the program itself set.
     pub(crate) own_settings: Environment,
     pub(crate) hosts: BTreeSet<String>,
+    /// The thread support that it asked MPI for.
+    pub(crate) thread_level: Option<u32>,
     /// Why some of them went where the shim could not follow.
     pub(crate) lost: Option<String>,
 }
@@ -30,20 +32,44 @@ pub(super) struct Rank {
     pub(super) pid: i32,
     pub(super) world_size: Option<u32>,
     pub(super) exit_code: Option<i32>,
+    /// Whether that process ran on this node, and is no longer there.
+    pub(super) gone: bool,
+    /// The MPI call in which it was seen to stand still, after start-up.
+    pub(super) waiting_in: Option<String>,
+}
+
+impl Rank {
+    pub(super) fn has_ended(&self) -> bool {
+        self.gone || self.exit_code.is_some()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.exit_code.map_or(self.gone, |code| code != 0)
+    }
+
+    /// Whether it has yet to call MPI_Init.
+    pub(super) fn is_late(&self) -> bool {
+        self.state < RankState::InInit && !self.has_ended()
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ranks {
     pub(super) seen: BTreeMap<u32, Rank>,
     /// How many there should be, if that is known.
-    asked: Option<u32>,
+    pub(super) asked: Option<u32>,
     /// Why they cannot be watched.
     pub(super) unwatched: Option<String>,
     pub(super) observed: Observed,
+    /// The scheduler's id for the job, as the ranks have it.
+    pub(super) job_id: Option<String>,
+    /// Whether some launcher gave them numbers.
+    pub(super) numbered_by_launcher: bool,
     given: BTreeSet<String>,
 }
 
 impl Ranks {
+    #[cfg(test)]
     pub(super) fn new(asked: Option<u32>, unwatched: Option<String>) -> Self {
         Self {
             asked,
@@ -54,7 +80,11 @@ impl Ranks {
 
     pub(super) fn note(&mut self, event: Event) {
         let (state, world_size, own) = match event.kind {
-            Kind::Placed | Kind::Exit(_) => (RankState::NotStarted, None, None),
+            Kind::Placed(ref job_id) => {
+                self.job_id.clone_from(job_id);
+                (RankState::NotStarted, None, None)
+            }
+            Kind::Exit(_) => (RankState::NotStarted, None, None),
             Kind::Start(size) => {
                 self.asked = size.or(self.asked);
                 (RankState::Started, None, None)
@@ -70,6 +100,7 @@ impl Ranks {
         };
         // A process that no launcher numbered is rank 0 until MPI says otherwise.
         let number = event.rank.or(own).unwrap_or(0);
+        self.numbered_by_launcher |= event.rank.is_some();
         if !self.observed.hosts.contains(&event.host) {
             self.observed.hosts.insert(event.host.clone());
         }
@@ -78,7 +109,7 @@ impl Ranks {
         let again = state == RankState::InInit && event.rank.is_some() && rank.pid != event.pid;
         rank.state = if again { state } else { rank.state.max(state) };
         rank.world_size = world_size.or(rank.world_size);
-        (rank.host, rank.pid) = (event.host, event.pid);
+        (rank.host, rank.pid, rank.gone) = (event.host, event.pid, false);
         if let Kind::Exit(code) = event.kind {
             rank.exit_code = Some(code);
         }
@@ -92,6 +123,7 @@ impl Ranks {
                 observed.libraries.clear();
             }
             Kind::Library(path) => observed.libraries.push(path),
+            Kind::Threads(level) => observed.thread_level = level,
             Kind::Given(variable) => drop(self.given.insert(variable)),
             Kind::Setting(variable)
                 if !self.given.is_empty() && !self.given.contains(&variable) =>
@@ -126,9 +158,20 @@ impl Ranks {
     /// Whether all are through start-up, none has failed, and some have yet to end.
     pub(super) fn have_only_to_end(&self) -> bool {
         let all = || self.seen.values();
-        self.seen.len() >= self.asked.unwrap_or(0) as usize
-            && all().all(|rank| rank.state == RankState::Ready && rank.exit_code.unwrap_or(0) == 0)
-            && all().any(|rank| rank.exit_code.is_none())
+        self.all_ready() && !all().any(Rank::has_failed) && !all().all(Rank::has_ended)
+    }
+
+    /// Whether the launcher has got as far as every rank's node.
+    pub(super) fn all_placed(&self) -> bool {
+        self.seen.len() >= self.asked.unwrap_or(1) as usize
+    }
+
+    pub(super) fn all_ready(&self) -> bool {
+        self.all_placed()
+            && self
+                .seen
+                .values()
+                .all(|rank| rank.state == RankState::Ready)
     }
 
     /// The ranks that came equally far, those never seen included.
@@ -139,7 +182,12 @@ impl Ranks {
         let mut groups: BTreeMap<_, (Vec<u32>, BTreeSet<&str>)> = BTreeMap::new();
         for (&number, rank) in &self.seen {
             let (numbers, hosts) = groups
-                .entry((rank.state, rank.world_size, rank.exit_code))
+                .entry((
+                    rank.state,
+                    rank.world_size,
+                    rank.exit_code,
+                    rank.waiting_in.clone(),
+                ))
                 .or_default();
             numbers.push(number);
             hosts.insert(&rank.host);
@@ -148,24 +196,22 @@ impl Ranks {
             .filter(|number| !self.seen.contains_key(number))
         {
             groups
-                .entry((RankState::NotStarted, None, None))
+                .entry((RankState::NotStarted, None, None, None))
                 .or_default()
                 .0
                 .push(number);
         }
-        let groups =
-            groups
-                .into_iter()
-                .map(
-                    |((state, world_size, exit_code), (numbers, hosts))| RankGroup {
-                        state,
-                        count: numbers.len(),
-                        ranks: ranges::fold_numbers(numbers),
-                        hosts: ranges::fold_hosts(hosts),
-                        world_size,
-                        exit_code,
-                    },
-                );
+        let groups = groups.into_iter().map(
+            |((state, world_size, exit_code, waiting_in), (numbers, hosts))| RankGroup {
+                state,
+                count: numbers.len(),
+                ranks: ranges::fold_numbers(numbers),
+                hosts: ranges::fold_hosts(hosts),
+                world_size,
+                exit_code,
+                waiting_in,
+            },
+        );
         groups.collect()
     }
 }
@@ -179,6 +225,7 @@ mod tests {
         let mut ranks = Ranks::new(None, None);
         for rank in [0, 1, 3] {
             let event = |kind| Event {
+                launch: 0,
                 rank: Some(rank),
                 pid: 9,
                 host: format!("n{rank}"),

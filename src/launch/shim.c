@@ -1,7 +1,8 @@
 /* Preloaded into a job to report how far each rank comes. events.rs reads what it writes.
  *
  * It links no MPI and includes no mpi.h: it finds the job's library, and tells its ABI, at run
- * time. Unless MPI_DOCTOR_STOP is set it sends no message and changes no result. */
+ * time. It sends no MPI message and changes no result. A second build, with STOP defined, adds
+ * shim_stop.c, so that no code which ends a rank is ever loaded into the user's own run. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,6 +16,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* glibc 2.34 gave these new versions; a node with an older one would refuse to start the job. */
@@ -30,19 +33,9 @@ __asm__(".symver dladdr,dladdr@" OLDEST);
 #endif
 #pragma weak on_exit
 
-/* Commands that carry the environment to where this library's path means nothing. */
-static const char LEAVERS[] =
-    " apptainer singularity run-singularity docker podman podman-hpc shifter sarus enroot ch-run"
-    " bwrap udocker unshare nsenter chroot setpriv runuser su sudo ssh rsh sbatch qsub bsub aprun"
-    " jsrun lrun flux mpirun_rsh mpiexec_mpt ";
-static const char LAUNCHERS[] =
-    " mpirun mpiexec orterun prterun srun oshrun mpiexec.hydra mpirun.mpich mpiexec.mpich"
-    " mpirun.openmpi mpiexec.openmpi ";
-static const char DAEMONS[] = " orted prted prte hydra_pmi_proxy hydra_bstrap_proxy ";
-
 /* Copied at load time, since a program may clear its environment. */
-static char token[32], channel[64], host[128];
-static int rank = -1, stop;
+static char token[32], channel[64], channel_inode[32], host[128];
+static int rank = -1;
 static pid_t first_process;
 
 static int number(const char *text) {
@@ -50,6 +43,16 @@ static int number(const char *text) {
     for (; text && *text >= '0' && *text <= '9' && digits < 9; text++, digits++)
         value = value * 10 + *text - '0';
     return digits ? value : -1;
+}
+
+/* A descriptor's number or path may by now stand for a file of the user's. By system call, since
+ * glibc has had the function only from 2.33. */
+static int is_channel(int file) {
+    struct stat found;
+    char inode[32];
+    if (syscall(SYS_fstat, file, &found) || S_ISREG(found.st_mode)) return 0;
+    snprintf(inode, sizeof inode, "%llu", (unsigned long long)found.st_ino);
+    return !strcmp(inode, channel_inode);
 }
 
 /* One write of less than PIPE_BUF, so that the lines of different ranks do not mix. */
@@ -67,9 +70,10 @@ __attribute__((format(printf, 2, 3))) static void report(const char *kind, const
         line[length++] = '\n';
         /* Opened for reading too, so that a reader that has gone raises no SIGPIPE. */
         int by_path = *channel == '/';
-        int file = by_path ? open(channel, O_RDWR | O_NONBLOCK | O_CLOEXEC) : number(channel);
+        int file = by_path ? open(channel, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                           : number(channel);
         struct pollfd room = {file, POLLOUT, 0};
-        for (int tries = 0; file >= 0 && tries < 5; tries++) {
+        for (int tries = 0; is_channel(file) && tries < 5; tries++) {
             if (write(file, line, length) >= 0 || (errno != EAGAIN && errno != EINTR)) break;
             poll(&room, 1, 1000);
         }
@@ -78,11 +82,12 @@ __attribute__((format(printf, 2, 3))) static void report(const char *kind, const
     errno = saved;
 }
 
-static int is_one_of(const char *names, const char *path) {
-    const char *slash = strrchr(path, '/');
+/* Whether a command is in a variable's list, where each name has a space on both sides. */
+static int is_listed(const char *variable, const char *path) {
+    const char *names = getenv(variable), *slash = strrchr(path, '/');
     char word[64];
     snprintf(word, sizeof word, " %s ", slash ? slash + 1 : path);
-    return strstr(names, word) != NULL;
+    return names && strstr(names, word);
 }
 
 /* The value of the first of these variables that holds a number. */
@@ -131,26 +136,27 @@ static void hand_over(const char *tool, const char *path, int count, char **word
 __attribute__((constructor)) static void on_load(int count, char **words) {
     const char *given = getenv("MPI_DOCTOR_TOKEN"), *events = getenv("MPI_DOCTOR_EVENTS");
     const char *path = (const char *)getauxval(AT_EXECFN), *tool = getenv("MPI_DOCTOR_TOOL");
-    stop = getenv("MPI_DOCTOR_STOP") != NULL;
-    if (!given || !events || !path) return;
+    const char *inode = getenv("MPI_DOCTOR_EVENTS_INODE");
+    if (!given || !events || !inode || !path) return;
     int saved = errno;
     snprintf(token, sizeof token, "%s", given);
     snprintf(channel, sizeof channel, "%s", events);
+    snprintf(channel_inode, sizeof channel_inode, "%s", inode);
     if (getenv("MPI_DOCTOR_HOST")) snprintf(host, sizeof host, "%s", getenv("MPI_DOCTOR_HOST"));
     else gethostname(host, sizeof host - 1);
     rank = first_number(getenv("MPI_DOCTOR_RANK_VARIABLES"));
 
-    if (is_one_of(LEAVERS, path)) {
+    if (is_listed("MPI_DOCTOR_OUT_OF_REACH", path)) {
         if (rank >= 0) report("blind", "they run through %s", path);
         leave_preload();
-    } else if (is_one_of(LAUNCHERS, path)) {
+    } else if (is_listed("MPI_DOCTOR_LAUNCHERS", path)) {
         char start[2] = {0};
         int file = tool ? open(path, O_RDONLY | O_CLOEXEC) : -1;
         /* A script by this name runs the real launcher in its turn. */
         int is_script = file >= 0 && read(file, start, 2) == 2 && start[0] == '#';
         if (file >= 0) close(file);
         if (tool && !is_script) hand_over(tool, path, count, words);
-    } else if (rank >= 0 && !is_one_of(DAEMONS, path)) {
+    } else if (rank >= 0 && !is_listed("MPI_DOCTOR_DAEMONS", path)) {
         if (!getenv("MPI_DOCTOR_FIRST")) {
             char own[16];
             snprintf(own, sizeof own, "%d", (int)getpid());
@@ -213,43 +219,30 @@ static handle object(const char *name) {
     return (handle)(found ? found : dlsym(library, name));
 }
 
-static int find_abi(struct abi *abi) {
+/* A handle of the wrong ABI kills the job, so each needs a mark that the others lack. */
+static int find_abi(struct abi *abi, void *function) {
+    Dl_info file;
+    /* MPICH 4.3 has the standard ABI, and not yet the function that tells of it. */
+    int named_standard = dladdr(function, &file) && strstr(file.dli_fname, "libmpi_abi");
     static char version[16384];
     int major = -1, minor = -1, length = 0;
     int (*abi_version)(int *, int *) = dlsym(library, "PMPI_Abi_get_version");
     int (*library_version)(char *, int *) = dlsym(library, "PMPI_Get_library_version");
     if (abi_version) abi_version(&major, &minor);
     if (library_version) library_version(version, &length);
-    if (major == 1)
+    if (major == 1 || (major < 0 && named_standard))
         *abi = (struct abi){0x101, 0x209, 0x247, 0x21};
-    else if (strstr(version, "trampoline"))
+    else if (major >= 0 || strstr(version, "trampoline"))
         return 0;
     else if (dlsym(library, "ompi_mpi_comm_world"))
         *abi = (struct abi){object("ompi_mpi_comm_world"), object("ompi_mpi_int"),
                             object("ompi_mpi_byte"), object("ompi_mpi_op_sum")};
-    else if (strstr(version, "MPICH") || strstr(version, "Intel(R) MPI") || strstr(version, "MVAPICH"))
+    else if (dlsym(library, "MPIR_Dup_fn") && (strstr(version, "MPICH") ||
+             strstr(version, "Intel(R) MPI") || strstr(version, "MVAPICH")))
         *abi = (struct abi){0x44000000, 0x4c000405, 0x4c00010d, 0x58000003};
     else
         return 0;
     return 1;
-}
-
-/* A sum over all ranks, then a ring of messages large enough to leave the eager path. */
-static int exchange(const struct abi *abi, int own, int size) {
-    enum { BYTES = 65536 };
-    int (*allreduce)(void *, void *, int, handle, handle, handle) = dlsym(library, "PMPI_Allreduce");
-    int (*sendrecv)(void *, int, handle, int, int, void *, int, handle, int, int, handle, void *) =
-        dlsym(library, "PMPI_Sendrecv");
-    unsigned char *data = calloc(2, BYTES);
-    long status[16];
-    int one = 1, sum = 0, left = (own + size - 1) % size;
-    if (!allreduce || !sendrecv || !data) return 0;
-    memset(data, own % 255 + 1, BYTES);
-    if (allreduce(&one, &sum, 1, abi->integer, abi->sum, abi->world) || sum != size) return 0;
-    if (sendrecv(data, BYTES, abi->byte, (own + 1) % size, 0, data + BYTES, BYTES, abi->byte, left, 0,
-                 abi->world, status))
-        return 0;
-    return data[2 * BYTES - 1] == left % 255 + 1;
 }
 
 /* How many more milliseconds start-up may wait for its output to be read. */
@@ -276,81 +269,73 @@ int fflush(FILE *stream) {
     return result;
 }
 
-__attribute__((noreturn)) static void end(int status) {
-    report("exit", "%d", status);
-    fflush(NULL);
-    _exit(status);
-}
-
-/* Exit handlers run newest first. So MPI's own run, in which MPICH 4.2 and later take leave of the
- * launcher, and this one ends the process before any of the program's. */
-static int has_last_handler, stopping;
-
-static void last_handler(int status, void *unused) {
-    (void)unused;
-    if (stopping) end(status);
-}
-
-static void entering(void) {
+/* `level` is the thread support asked for, or -1. */
+static void entering(int level) {
     flush_budget = getenv("PMI_FD") || getenv("PMI_PORT") ? 500 : 0;
-    has_last_handler = stop && on_exit && !on_exit(last_handler, NULL);
     if (rank <= 0) {
         char program[2048] = {0};
         struct paths loaded = {.count = 0};
         if (readlink("/proc/self/exe", program, sizeof program - 1) > 0) report("program", "%s", program);
         dl_iterate_phdr(note_mpi_library, &loaded);
         for (int i = 0; i < loaded.count; i++) report("library", "%s", loaded.path[i]);
+        report("threads", "%d", level);
         report_environment("setting");
     }
     report("init", "-");
 }
 
-/* Under MPI_DOCTOR_STOP this never returns, whatever happens: the program's work must not run. */
-static int leaving(int result) {
-    struct abi abi = {0};
-    int own = -1, size = -1;
+/* The world after MPI_Init. Its size is -1 if the ABI is not known. */
+struct world { struct abi abi; int own, size; };
+
+static struct world find_world(int result) {
+    struct world world = {.own = -1, .size = -1};
     int (*comm_rank)(handle, int *) = dlsym(library, "PMPI_Comm_rank");
     int (*comm_size)(handle, int *) = dlsym(library, "PMPI_Comm_size");
-    int (*finalize)(void) = dlsym(library, "PMPI_Finalize");
-    if (!result && comm_rank && comm_size && find_abi(&abi))
-        comm_rank(abi.world, &own), comm_size(abi.world, &size);
-    report(result ? "error" : stop ? "exchange" : "ready", "%d %d", size, own);
-    if (!stop) {
-        flush_budget = 0;
-        return result;
-    }
-    int failed = result || (size > 0 && !exchange(&abi, own, size));
-    if (!failed) report("ready", "%d %d", size, own);
-    /* Without MPI_Finalize, Open MPI counts even a clean exit as a failure. */
-    if (!failed && finalize) finalize();
-    stopping = 1;
-    if (!failed && has_last_handler) exit(0);
-    end(failed);
+    if (!result && comm_rank && comm_size && find_abi(&world.abi, comm_size))
+        comm_rank(world.abi.world, &world.own), comm_size(world.abi.world, &world.size);
+    return world;
 }
+
+#ifdef STOP
+#include "shim_stop.c"
+#else
+static void prepare_to_stop(void) {}
+static void before_session(void) {}
+
+static int leaving(int result) {
+    struct world world = find_world(result);
+    report(result ? "error" : "ready", "%d %d", world.size, world.own);
+    flush_budget = 0;
+    return result;
+}
+#endif
 
 /* MPI_Init may call PMPI_Init, and a second MPI_Init is the program's own error: watch only one. */
 static int entered;
 
-#define WRAP(name, parameters, arguments)                                  \
+#define WRAP(name, parameters, arguments, level)                           \
     int name parameters {                                                  \
         int (*real) parameters = next(#name, __builtin_return_address(0)); \
         if (entered++) return real ? real arguments : 1;                   \
-        entering();                                                        \
+        entering(level);                                                   \
+        prepare_to_stop();                                                 \
         return leaving(real ? real arguments : 1);                         \
     }
+#define WRAP_PLAIN(name) WRAP(name, (int *count, char ***words), (count, words), -1)
+#define WRAP_THREADED(name) \
+    WRAP(name, (int *count, char ***words, int asked, int *given), (count, words, asked, given), asked)
 
-WRAP(MPI_Init, (int *count, char ***words), (count, words))
-WRAP(PMPI_Init, (int *count, char ***words), (count, words))
-WRAP(MPI_Init_thread, (int *count, char ***words, int asked, int *given), (count, words, asked, given))
-WRAP(PMPI_Init_thread, (int *count, char ***words, int asked, int *given), (count, words, asked, given))
+WRAP_PLAIN(MPI_Init)
+WRAP_PLAIN(PMPI_Init)
+WRAP_THREADED(MPI_Init_thread)
+WRAP_THREADED(PMPI_Init_thread)
 
-/* A session has no world to count or to exchange in, so stopping goes through MPI_Init. */
 #define WRAP_SESSION(name)                                                              \
     int name(handle info, handle handler, void *session) {                              \
         int (*real)(handle, handle, void *) = next(#name, __builtin_return_address(0)); \
-        if (stop && !entered) PMPI_Init(NULL, NULL);                                    \
+        if (!entered) before_session();                                                 \
         if (entered++) return real ? real(info, handler, session) : 1;                  \
-        entering();                                                                     \
+        entering(-1);                                                                   \
         int result = real ? real(info, handler, session) : 1;                           \
         report(result ? "error" : "ready", "-1 -1");                                    \
         flush_budget = 0;                                                               \

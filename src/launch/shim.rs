@@ -2,127 +2,197 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use super::tree;
 use crate::case::Environment;
+use crate::launcher::{self, Launcher};
 
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+pub(super) const WATCHING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+const STOPPING: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim_stop.so"));
 
-/// Where the launchers that we do not know put a rank's number.
-const ANY_RANK_VARIABLE: &str = "OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK MV2_COMM_WORLD_RANK PALS_RANKID FLUX_TASK_RANK SLURM_PROCID";
+pub(super) const TOKEN: &str = "MPI_DOCTOR_TOKEN";
+/// Our path. Where it is set, a launcher is handed to `__launch`.
+pub(super) const TOOL: &str = "MPI_DOCTOR_TOOL";
+/// The inodes of the pipes that we read the job's output from.
+pub(super) const STREAMS: &str = "MPI_DOCTOR_STREAMS";
+/// The name of a remote rank's node.
+pub(super) const HOST: &str = "MPI_DOCTOR_HOST";
+const SHIM: &str = "MPI_DOCTOR_SHIM";
+const EVENTS: &str = "MPI_DOCTOR_EVENTS";
+const EVENTS_INODE: &str = "MPI_DOCTOR_EVENTS_INODE";
 /// Set to 0 for a program that is started by itself.
 const SOLE_RANK: &str = "MPI_DOCTOR_SOLE_RANK";
+/// AddressSanitizer otherwise refuses to start behind a preloaded library.
+const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
 /// The shim as a file in memory: it needs no executable folder, and no other user can reach it.
-pub(super) fn create() -> io::Result<OwnedFd> {
+pub(super) fn create(stopping: bool) -> io::Result<OwnedFd> {
+    in_memory(if stopping { STOPPING } else { WATCHING })
+}
+
+pub(super) fn in_memory(library: &[u8]) -> io::Result<OwnedFd> {
     let mut file = File::from(super::sys::memory_file(c"mpi-doctor-shim")?);
-    file.write_all(LIBRARY)?;
+    // The job's limit on files holds for this one too, and passing it would raise a signal.
+    let (soft, hard) = getrlimit(Resource::RLIMIT_FSIZE)?;
+    if hard < library.len() as u64 {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    setrlimit(Resource::RLIMIT_FSIZE, hard, hard)?;
+    let written = file.write_all(library);
+    setrlimit(Resource::RLIMIT_FSIZE, soft, hard)?;
+    written?;
     Ok(file.into())
 }
 
-/// The path of one of our descriptors. Unlike /proc/self, it also holds in a child that closed it.
-pub(super) fn path_of(descriptor: &impl AsRawFd) -> io::Result<String> {
+/// The path of a descriptor of ours, or of the same one in `holder`. Unlike /proc/self, it also
+/// holds in a child that closed it.
+pub(super) fn path_of(descriptor: &impl AsRawFd, holder: Option<u32>) -> io::Result<String> {
     let own = std::fs::read_link("/proc/self")?;
-    Ok(format!(
-        "/proc/{}/fd/{}",
-        own.display(),
-        descriptor.as_raw_fd()
-    ))
+    let pid = holder.map_or(own.display().to_string(), |pid| pid.to_string());
+    Ok(format!("/proc/{pid}/fd/{}", descriptor.as_raw_fd()))
+}
+
+/// What tells a pipe or a socket from whatever else may take its number. A file has none, since
+/// events must never be written to one.
+pub(super) fn inode(descriptor: impl AsFd) -> Option<String> {
+    let found = nix::sys::stat::fstat(descriptor).ok()?;
+    (found.st_mode & libc::S_IFMT != libc::S_IFREG).then(|| found.st_ino.to_string())
+}
+
+pub(super) fn is_preloaded_in(pid: i32) -> bool {
+    let both = tree::variable(pid, SHIM).zip(tree::variable(pid, "LD_PRELOAD"));
+    both.is_some_and(|(shim, preload)| preload.contains(&shim))
 }
 
 /// How the shim in a job's processes reaches us.
 #[derive(Clone, Debug)]
 pub(super) struct Link {
+    /// A random word, a space, and the number of the launch.
     pub(super) token: String,
     pub(super) shim: String,
     /// The path of a pipe, or the number of a descriptor.
     pub(super) events: String,
+    pub(super) events_inode: String,
 }
 
 /// How a process tells that it is a rank, and which.
 #[derive(Clone, Copy)]
-pub(super) enum Numbering<'a> {
-    /// By the first of these variables that is set.
-    By(&'a str),
+pub(super) enum Numbering {
+    /// By this launcher's variables.
+    By(&'static Launcher),
     /// It is the only one.
     Sole,
-    /// By any usual variable that is not set already.
+    /// By any launcher's variable that is not set already.
     Any,
 }
 
 impl Link {
-    /// The link that this process's environment holds.
-    pub(super) fn inherited() -> Option<Self> {
-        let variable = |name| std::env::var(name).ok();
-        Some(Self {
-            token: variable("MPI_DOCTOR_TOKEN")?,
-            shim: variable("MPI_DOCTOR_SHIM")?,
-            events: variable("MPI_DOCTOR_EVENTS")?,
+    pub(super) fn new(
+        token: &str,
+        shim: &OwnedFd,
+        holder: Option<u32>,
+        events: &OwnedFd,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            token: format!("{token} 0"),
+            shim: path_of(shim, holder)?,
+            events: path_of(events, None)?,
+            events_inode: inode(events).unwrap_or_default(),
         })
     }
 
+    /// The link that this process's environment holds, for a launch that this process makes.
+    pub(super) fn inherited() -> Option<Self> {
+        let variable = |name| std::env::var(name).ok();
+        Some(Self {
+            token: format!(
+                "{} {}",
+                variable(TOKEN)?.split(' ').next()?,
+                tree::own_pid()
+            ),
+            shim: variable(SHIM)?,
+            events: variable(EVENTS)?,
+            events_inode: variable(EVENTS_INODE)?,
+        })
+    }
+
+    /// The pipe of events, if its path still leads to it.
+    pub(super) fn open_events(&self) -> Option<File> {
+        use std::os::unix::fs::MetadataExt;
+        let found = std::fs::metadata(&self.events).ok()?;
+        let is_ours = !found.is_file() && found.ino().to_string() == self.events_inode;
+        is_ours.then(|| {
+            File::options()
+                .read(true)
+                .write(true)
+                .open(&self.events)
+                .ok()
+        })?
+    }
+
     /// Makes an environment load the shim.
-    pub(super) fn install(&self, environment: &mut Environment, numbering: Numbering, stop: bool) {
-        let rank_variables = match numbering {
-            Numbering::By(variables) => variables.into(),
-            Numbering::Sole => SOLE_RANK.into(),
-            Numbering::Any => {
-                let unset = ANY_RANK_VARIABLE
-                    .split(' ')
-                    .filter(|name| !environment.contains_key(*name));
-                unset.collect::<Vec<_>>().join(" ")
-            }
+    pub(super) fn install(&self, environment: &mut Environment, numbering: Numbering) {
+        // The shim looks for a name with a space on each side.
+        let list = |names: &mut dyn Iterator<Item = &str>| {
+            format!(" {} ", Vec::from_iter(names).join(" "))
         };
-        let size_variable = match rank_variables.split(' ').next() {
-            _ if matches!(numbering, Numbering::Any) => "",
-            Some("OMPI_COMM_WORLD_RANK") => "OMPI_COMM_WORLD_SIZE",
-            Some("PMI_RANK") => "PMI_SIZE",
-            Some("SLURM_PROCID") => "SLURM_STEP_NUM_TASKS",
-            _ => "",
+        let (ranks, size) = match numbering {
+            Numbering::By(launcher) => {
+                (launcher.rank_variables.0.into(), launcher.size_variables.0)
+            }
+            Numbering::Sole => {
+                environment.insert(SOLE_RANK.into(), "0".into());
+                (SOLE_RANK.into(), "")
+            }
+            Numbering::Any => (
+                list(
+                    &mut launcher::rank_variables().filter(|name| !environment.contains_key(*name)),
+                ),
+                "",
+            ),
         };
         // Last, so that a profiler or a sanitizer that the user preloads still comes first.
         append(environment, "LD_PRELOAD", &self.shim);
         append(environment, "ASAN_OPTIONS", ASAN_OPTION);
         let steering = [
-            ("MPI_DOCTOR_TOKEN", Some(self.token.as_str())),
-            ("MPI_DOCTOR_SHIM", Some(&self.shim)),
-            ("MPI_DOCTOR_EVENTS", Some(&self.events)),
-            ("MPI_DOCTOR_RANK_VARIABLES", Some(&rank_variables)),
-            ("MPI_DOCTOR_SIZE_VARIABLES", Some(size_variable)),
+            (TOKEN, self.token.clone()),
+            (SHIM, self.shim.clone()),
+            (EVENTS, self.events.clone()),
+            (EVENTS_INODE, self.events_inode.clone()),
+            ("MPI_DOCTOR_RANK_VARIABLES", ranks),
+            ("MPI_DOCTOR_SIZE_VARIABLES", size.into()),
+            ("MPI_DOCTOR_LAUNCHERS", list(&mut launcher::commands())),
+            ("MPI_DOCTOR_DAEMONS", list(&mut launcher::daemons())),
             (
-                SOLE_RANK,
-                matches!(numbering, Numbering::Sole).then_some("0"),
+                "MPI_DOCTOR_OUT_OF_REACH",
+                list(&mut launcher::leaving_commands()),
             ),
-            ("MPI_DOCTOR_STOP", stop.then_some("1")),
         ];
-        environment.extend(
-            steering
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.into(), value?.into()))),
-        );
+        environment.extend(steering.map(|(name, value)| (name.into(), value)));
     }
 
     /// Undoes [`Self::install`].
     pub(super) fn remove(&self, environment: &mut Environment) {
-        environment.retain(|name, _| !name.starts_with("MPI_DOCTOR_"));
+        environment
+            .retain(|name, _| !name.starts_with("MPI_DOCTOR_") || name == "MPI_DOCTOR_KNOWLEDGE");
         for (name, own) in [
             ("LD_PRELOAD", self.shim.as_str()),
             ("ASAN_OPTIONS", ASAN_OPTION),
         ] {
             let value = environment.remove(name).unwrap_or_default();
-            let kept: Vec<_> = value
+            let kept = value
                 .split(':')
-                .filter(|entry| *entry != own && !entry.is_empty())
-                .collect();
+                .filter(|entry| *entry != own && !entry.is_empty());
+            let kept: Vec<_> = kept.collect();
             environment.extend((!kept.is_empty()).then(|| (name.into(), kept.join(":"))));
         }
     }
 }
 
-/// AddressSanitizer otherwise refuses to start behind a preloaded library.
-const ASAN_OPTION: &str = "verify_asan_link_order=0";
-
-fn append(environment: &mut Environment, name: &str, entry: &str) {
+pub(super) fn append(environment: &mut Environment, name: &str, entry: &str) {
     let value = environment.entry(name.into()).or_default();
     if !value.is_empty() {
         value.push(':');

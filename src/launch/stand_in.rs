@@ -1,10 +1,12 @@
-//! What runs in place of the user's program where that cannot be stopped after MPI_Init.
+//! What runs in place of the user's program where that cannot be stopped for sure.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Observed, own_path};
 use crate::case::{Change, LauncherFamily, Output};
-use crate::command::{self, ContainerExec, Plan};
+use crate::command::{self, Plan};
+use crate::container::ContainerExec;
+use crate::launcher::Start;
 use crate::probe;
 
 /// A program that only starts MPI.
@@ -12,8 +14,10 @@ use crate::probe;
 pub(crate) enum StandIn {
     /// The built-in test program, with this libmpi.
     BuiltIn(String),
-    /// The job's own interpreter, importing mpi4py and nothing of the user's.
-    Python,
+    /// The built-in test program, with the libmpi that each program would get.
+    LikeProgram,
+    /// This interpreter, importing mpi4py and nothing of the user's.
+    Python(String),
     /// The built-in test program inside the ranks' container, with the libmpi of their program.
     InContainer,
 }
@@ -23,41 +27,58 @@ pub(super) const PATH_IN_CONTAINER: &str = "/.mpi-doctor";
 
 impl StandIn {
     /// What a trial of this plan must run: `None` if its own programs are sure to stop in time.
-    pub(crate) fn for_trial(plan: &Plan, observed: &Observed) -> Result<Option<Self>, String> {
+    pub(crate) fn for_trial(
+        plan: &Plan,
+        observed: &Observed,
+        run_main: bool,
+    ) -> Result<Option<Self>, String> {
         if can_enter_container(plan) {
             return Ok(Some(Self::InContainer));
         }
-        let programs = programs(plan)?;
-        if programs.iter().all(|word| {
-            plan.find_program(word)
-                .is_none_or(|file| probe::linkage(&file).stops_in_time())
-        }) {
-            return Ok(None);
+        let files = programs(plan)?;
+        let loadings: Option<Vec<_>> = files.iter().map(|file| linked_to_mpi(plan, file)).collect();
+        if let Some(loadings) = loadings {
+            let runs_users_code = !run_main && loadings.iter().any(|it| it.runs_users_code);
+            return Ok(runs_users_code.then_some(Self::LikeProgram));
         }
-        let other_binding = !observed.libraries.is_empty()
-            && !observed
-                .libraries
-                .iter()
-                .any(|path| path.contains("mpi4py"));
-        if programs.iter().all(|word| command::is_python(word)) && !other_binding {
-            return Ok(Some(Self::Python));
-        }
-        Self::built_in(plan, observed).map(Some)
+        Self::python(&files, observed)
+            .map_or_else(|| Self::built_in(plan, observed), Ok)
+            .map(Some)
     }
 
-    /// What `--init-only` must run. Scripts and interpreters stay, as the run is the user's own.
+    /// What `--init-only` must run.
     pub(crate) fn for_init_only(plan: &Plan) -> Result<Option<Self>, String> {
-        if can_enter_container(plan) {
-            return Ok(Some(Self::InContainer));
+        let stand_in = Self::for_trial(plan, &Observed::default(), true);
+        if matches!(
+            stand_in,
+            Ok(None | Some(Self::InContainer | Self::Python(_)))
+        ) {
+            return stand_in;
         }
-        let out_of_reach = |word: &&String| {
-            plan.find_program(word)
-                .is_some_and(|file| !probe::linkage(&file).is_preloadable())
+        let is_unknown = |file: &&PathBuf| {
+            linked_to_mpi(plan, file).is_none() && !probe::linkage(file).contains_init
         };
-        match programs(plan)?.iter().any(out_of_reach) {
-            true => Self::built_in(plan, &Observed::default()).map(Some),
-            false => Ok(None),
+        match programs(plan)?.iter().find(is_unknown) {
+            Some(file) => Err(format!(
+                "{} is not linked to MPI, and what a script or wrapper goes on to run cannot be stopped \
+                 for sure. Give the launcher and the program itself, or use `mpi-doctor check`",
+                file.display()
+            )),
+            None => stand_in,
         }
+    }
+
+    /// The interpreter itself, and never a script that goes by its name.
+    fn python(files: &[PathBuf], observed: &Observed) -> Option<Self> {
+        let mut libraries = observed.libraries.iter();
+        let uses_mpi4py =
+            observed.libraries.is_empty() || libraries.any(|path| path.contains("mpi4py"));
+        let paths = || files.iter().filter_map(|file| file.to_str());
+        let mut candidates = paths().chain(observed.program.as_deref());
+        let real = candidates
+            .find(|path| command::is_python(path) && probe::linkage(path.as_ref()).takes_shim);
+        real.filter(|_| uses_mpi4py && paths().all(command::is_python))
+            .map(|path| Self::Python(path.into()))
     }
 
     /// The built-in test program, for the MPI that this plan uses.
@@ -93,9 +114,16 @@ impl StandIn {
     pub(super) fn words(&self, program: &str) -> Vec<String> {
         match self {
             Self::BuiltIn(library) => vec![own_path(), "__hello".into(), library.clone()],
-            Self::Python => [program, "-c", "from mpi4py import MPI"]
-                .map(String::from)
-                .into(),
+            Self::LikeProgram => vec![own_path(), "__hello".into(), "--as".into(), program.into()],
+            // No byte code is written, and no module comes from the job's folder.
+            Self::Python(python) => [
+                python,
+                "-B",
+                "-c",
+                "import sys; sys.path = list(filter(None, sys.path)); from mpi4py import MPI",
+            ]
+            .map(String::from)
+            .into(),
             Self::InContainer => [PATH_IN_CONTAINER, "__hello", "--as", program]
                 .map(String::from)
                 .into(),
@@ -121,7 +149,7 @@ fn can_enter_container(plan: &Plan) -> bool {
         .iter()
         .map(|part| &invocation.program[part.at..part.end]);
     ![LauncherFamily::Singleton, LauncherFamily::Other].contains(&invocation.family)
-        && plan.opaque_option().is_none()
+        && plan.not_understood().or(plan.intercepts_program()).is_none()
         // These would end the path in the option that binds it.
         && !own_path().contains([':', ','])
         && !parts.is_empty()
@@ -130,33 +158,36 @@ fn can_enter_container(plan: &Plan) -> bool {
 
 /// The libmpi that a rank had loaded, or else the launcher's or the environment's.
 fn libmpi_for(plan: &Plan, observed: &Observed) -> Option<String> {
-    let is_libmpi = |path: &&String| {
-        let stem = command::base_name(path)
-            .split('.')
-            .next()
-            .unwrap_or_default();
-        matches!(
-            stem,
-            "libmpi" | "libmpich" | "libmpi_abi" | "libmpi_cray" | "libmpi_gnu"
-        )
-    };
     let invocation = &plan.invocation;
     let launcher = invocation
         .launcher_path
         .as_deref()
-        .filter(|_| invocation.family != LauncherFamily::Srun);
-    let loaded = observed.libraries.iter().find(is_libmpi).cloned();
+        .filter(|_| !matches!(plan.launcher().start, Start::Scheduler(_)));
+    let loaded = observed
+        .libraries
+        .iter()
+        .find(|path| probe::is_libmpi(path))
+        .cloned();
     loaded.or_else(|| probe::default_libmpi(launcher.map(Path::new), &plan.environment))
 }
 
-/// The programs of a launch, or why nothing can be put in their place.
-fn programs(plan: &Plan) -> Result<Vec<&String>, String> {
+/// How a program loads, if the shim can enter it and it is linked to a shared MPI.
+fn linked_to_mpi(plan: &Plan, file: &Path) -> Option<probe::Loading> {
+    let linkage = Some(probe::linkage(file))
+        .filter(|linkage| linkage.takes_shim && !linkage.contains_init)?;
+    let loading = probe::loading(file, &plan.rank_environment());
+    (linkage.imports_init || loading.needs_mpi()).then_some(loading)
+}
+
+/// The programs of a launch, or why nothing can be put in their place. One that is not found here
+/// is left out: `__rank` looks at it on its own node.
+fn programs(plan: &Plan) -> Result<Vec<PathBuf>, String> {
     if let Some(reason) = super::arrange::out_of_sight(plan) {
         return Err(reason);
     }
     let invocation = &plan.invocation;
-    Ok(command::parts(invocation)
-        .iter()
-        .map(|part| &invocation.program[part.at])
-        .collect())
+    let words = command::parts(invocation)
+        .into_iter()
+        .map(|part| &invocation.program[part.at]);
+    Ok(words.filter_map(|word| plan.find_program(word)).collect())
 }

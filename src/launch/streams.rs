@@ -1,7 +1,7 @@
 //! The pipes from a job: its standard output, its standard error and its ranks' events.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use tokio::net::unix::pipe::Receiver;
 
@@ -31,6 +31,14 @@ impl Streams {
             last: 0,
         };
         Ok((streams, [stdout.1, stderr.1, events.1]))
+    }
+
+    /// The reading ends of standard output and standard error.
+    pub(super) fn of_output(&self) -> Option<[BorrowedFd<'_>; 2]> {
+        Some([
+            self.open[0].as_ref()?.as_fd(),
+            self.open[1].as_ref()?.as_fd(),
+        ])
     }
 
     pub(super) fn has_output(&self) -> bool {
@@ -70,12 +78,6 @@ impl Streams {
     pub(super) async fn pump(&mut self, follower: &mut Follower<'_>) {
         let (stream, bytes) = self.next().await;
         follower.take(stream, bytes);
-    }
-
-    pub(super) async fn discard(&mut self) {
-        loop {
-            self.next().await;
-        }
     }
 
     /// Takes what the pipes hold now, without waiting.

@@ -1,137 +1,141 @@
-//! The processes of a launch. Ranks leave their launcher's group and session, so we go by descent.
+//! Finds and ends the processes of a launch. Ranks leave their launcher's group and session, so
+//! they are known by descent, or by a variable.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::Pid;
 use procfs::process::{Process, Stat};
 
-/// Everything that this process starts from now on, orphans included.
-pub(super) struct Tree {
-    /// Children from before, such as a daemon that a finished job meant to leave running.
-    older: HashSet<i32>,
-    /// The command itself, and how it ended.
-    first: i32,
-    pub(super) status: Option<WaitStatus>,
-}
+use super::sys;
+use crate::case::Environment;
+use crate::launcher;
 
-impl Tree {
-    /// Runs `spawn`, and follows what it starts.
-    pub(super) fn plant<E>(spawn: impl FnOnce() -> Result<u32, E>) -> Result<Self, E> {
-        let _ = nix::sys::prctl::set_child_subreaper(true);
-        let has_children = waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok();
-        let older = if has_children {
-            below(own_pid(), &HashSet::new())
-        } else {
-            Vec::new()
-        };
-        let older = older.iter().map(|process| process.pid).collect();
-        Ok(Self {
-            older,
-            first: spawn()?.cast_signed(),
-            status: None,
-        })
-    }
-
-    /// Collects the processes that have ended. Gives whether any child is left.
-    pub(super) fn reap(&mut self) -> bool {
-        loop {
-            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::StillAlive) => return true,
-                Ok(status) if status.pid() == Some(Pid::from_raw(self.first)) => {
-                    self.status = Some(status)
-                }
-                Ok(_) => {}
-                Err(_) => return false,
-            }
-        }
-    }
-
-    /// The processes that still run.
-    pub(super) fn alive(&self) -> Vec<Stat> {
-        below(own_pid(), &self.older)
-    }
-
-    /// Ends them all. The launchers get `grace` to take their remote ranks with them.
-    pub(super) async fn end(&mut self, grace: Duration) {
-        let started = Instant::now();
-        let mut asked = false;
-        // A process in an uninterruptible wait may never go.
-        while self.reap() && started.elapsed() < grace + Duration::from_secs(3) {
-            let alive = self.alive();
-            if alive.is_empty() {
-                break;
-            }
-            let overdue = started.elapsed() >= grace;
-            for process in alive
-                .iter()
-                .filter(|process| overdue || (!asked && !is_relay(process)))
-            {
-                let _ = kill(
-                    Pid::from_raw(process.pid),
-                    if overdue {
-                        Signal::SIGKILL
-                    } else {
-                        Signal::SIGTERM
-                    },
-                );
-            }
-            asked = true;
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        self.reap();
-    }
-}
-
-/// Whether a process carries a launcher's orders to other nodes, and so should outlive it.
-fn is_relay(process: &Stat) -> bool {
-    matches!(process.comm.as_str(), "ssh" | "rsh" | "orted" | "prted")
-        || process.comm.starts_with("hydra_")
-}
-
-/// Whether a process belongs to a launcher and not to a rank.
-pub(super) fn is_launcher(process: &Stat) -> bool {
-    let names = [
-        "mpirun", "mpiexec", "orterun", "prte", "srun", "salloc", "oshrun",
-    ];
-    is_relay(process) || names.iter().any(|name| process.comm.starts_with(name))
-}
-
-fn own_pid() -> i32 {
+pub(super) fn own_pid() -> i32 {
     std::process::id().cast_signed()
 }
 
-/// The live descendants of `root`, leaving out the branches that start at `except`.
-pub(super) fn below(root: i32, except: &HashSet<i32>) -> Vec<Stat> {
+fn all() -> impl Iterator<Item = Process> {
+    let all = procfs::process::all_processes();
+    all.into_iter().flatten().flatten()
+}
+
+/// A zombie's other threads may still run.
+fn runs(process: &Stat) -> bool {
+    process.state != 'Z' || process.num_threads > 1
+}
+
+/// A process that exists and has not ended.
+pub(super) fn find(pid: i32) -> Option<Stat> {
+    Process::new(pid).ok()?.stat().ok().filter(runs)
+}
+
+/// These processes and their descendants, as far as they still run.
+pub(super) fn families(roots: &[i32]) -> Vec<Stat> {
     let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
-    for process in procfs::process::all_processes()
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        if let Ok(stat) = process.stat() {
-            children.entry(stat.ppid).or_default().push(stat);
+    let mut found = Vec::new();
+    for stat in all().filter_map(|process| process.stat().ok()) {
+        match roots.contains(&stat.pid) {
+            true => found.push(stat),
+            false => children.entry(stat.ppid).or_default().push(stat),
         }
     }
-    let (mut found, mut parents) = (Vec::new(), vec![root]);
-    while let Some(parent) = parents.pop() {
-        for child in children.remove(&parent).unwrap_or_default() {
-            if !except.contains(&child.pid) {
-                parents.push(child.pid);
-                found.extend(
-                    Some(child).filter(|child| child.state != 'Z' || child.num_threads > 1),
-                );
-            }
-        }
+    let mut position = 0;
+    while let Some(parent) = found.get(position) {
+        found.extend(children.remove(&parent.pid).unwrap_or_default());
+        position += 1;
     }
+    found.retain(runs);
     found
 }
 
-/// Whether a process exists and has not ended.
-pub(super) fn is_alive(pid: i32) -> bool {
-    Process::new(pid)
-        .and_then(|process| process.stat())
-        .is_ok_and(|stat| stat.state != 'Z')
+/// The kernel keeps 15 bytes of a process's name.
+fn is_named(process: &Stat, name: &str) -> bool {
+    name.get(..15).unwrap_or(name) == process.comm
+}
+
+fn is_daemon(process: &Stat) -> bool {
+    let is_command = launcher::commands().any(|name| is_named(process, name));
+    !is_command && launcher::daemons().any(|name| is_named(process, name))
+}
+
+/// Whether a process belongs to a launcher, and not to a rank.
+pub(super) fn is_launcher(process: &Stat) -> bool {
+    is_daemon(process) || launcher::commands().any(|name| is_named(process, name))
+}
+
+pub(super) fn in_group(group: i32) -> impl Iterator<Item = i32> {
+    let stats = all().filter_map(|process| process.stat().ok());
+    stats.filter_map(move |stat| (stat.pgrp == group).then_some(stat.pid))
+}
+
+/// The environment that a process was started with.
+pub(crate) fn environment(pid: i32) -> Environment {
+    let variables = Process::new(pid).and_then(|process| process.environ());
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    variables
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
+}
+
+pub(super) fn variable(pid: i32, name: &str) -> Option<String> {
+    environment(pid).remove(name)
+}
+
+/// This user's other processes in which a variable has a value that fits.
+pub(super) fn with_variable(name: &str, fits: impl Fn(&str) -> bool) -> Vec<i32> {
+    let user = nix::unistd::geteuid().as_raw();
+    let own = all().filter(|process| process.uid().is_ok_and(|uid| uid == user));
+    let pids = own
+        .map(|process| process.pid)
+        .filter(|&pid| pid != own_pid());
+    pids.filter(|&pid| variable(pid, name).is_some_and(|value| fits(&value)))
+        .collect()
+}
+
+/// How much these processes and their children have computed, read and written, in ticks of 10 ms
+/// or 64 KiB, and whether one of them waits for a disk.
+pub(super) fn work_done(pids: &[i32]) -> (u64, bool) {
+    let family = families(pids);
+    let work = |stat: &Stat| {
+        let io = Process::new(stat.pid).and_then(|process| process.io());
+        let bytes = io.map_or(0, |io| io.rchar + io.wchar);
+        stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs() + (bytes >> 16)
+    };
+    let on_disk = family.iter().any(|stat| stat.state == 'D');
+    (family.iter().map(work).sum(), on_disk)
+}
+
+/// Whether two results of [`work_done`], about half a second apart, show more than a loop around
+/// `sleep` would.
+pub(super) fn has_worked((before, _): (u64, bool), (after, on_disk): (u64, bool)) -> bool {
+    on_disk || after.abs_diff(before) >= 3
+}
+
+/// Ends these processes and their descendants. The launchers get `grace` to
+/// take their remote ranks with them.
+pub(super) async fn end(roots: Vec<i32>, grace: Duration) {
+    // A process in an uninterruptible wait may never go.
+    const GIVE_UP: Duration = Duration::from_secs(3);
+    let started = Instant::now();
+    let mut alive = families(&roots);
+    // A daemon carries the launcher's last orders to other nodes.
+    for process in alive
+        .iter()
+        .filter(|process| !is_daemon(process) && !["ssh", "rsh"].contains(&&*process.comm))
+    {
+        tracing::debug!(process.pid, process.comm, "ending a process");
+        sys::send(process.pid, libc::SIGTERM);
+    }
+    while !alive.is_empty() && started.elapsed() < grace + GIVE_UP {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        // By its start time, since the id of one that has gone may be used again.
+        alive.retain(|old| find(old.pid).is_some_and(|now| now.starttime == old.starttime));
+        alive = families(&Vec::from_iter(alive.iter().map(|process| process.pid)));
+        for process in alive.iter().filter(|_| started.elapsed() >= grace) {
+            sys::send(process.pid, libc::SIGKILL);
+        }
+    }
 }

@@ -57,7 +57,7 @@ pub(super) fn mark_wrapped(lines: &mut [Line], widths: &[usize]) {
             *counts.entry(width).or_default() += 1;
         }
     }
-    // Prose around a pasted log may be wider than it, but few lines are.
+    // Prose around a pasted log may be wider than the log, so a few wider lines are ignored.
     let mut wider = 0;
     let cut = counts.iter().rev().take(4).filter(|&(_, &count)| {
         let stands_out = count > wider;

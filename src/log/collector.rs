@@ -1,18 +1,18 @@
 //! Splits streams of bytes into lines.
 
 use super::Watchlist;
-use super::keeper::Keeper;
 use super::recent::Place;
+use super::retention::Retention;
 use crate::case::Output;
 
 /// Longer lines are read as several.
-pub(super) const LONGEST_LINE: usize = 4096;
+pub(crate) const LONGEST_LINE: usize = 4096;
 
 /// Turns streams of bytes into a bounded [`Output`].
 pub(crate) struct Collector {
     names: Vec<String>,
     streams: Vec<Stream>,
-    keeper: Keeper,
+    retention: Retention,
     notices: Vec<String>,
 }
 
@@ -47,9 +47,20 @@ impl Collector {
         Self {
             streams: vec![Stream::default(); sources.len()],
             names: sources,
-            keeper: Keeper::new(watchlist),
+            retention: Retention::new(watchlist),
             notices: Vec::new(),
         }
+    }
+
+    /// Adds a stream, and gives its number.
+    pub(super) fn add_source(&mut self, name: String) -> usize {
+        self.names.push(name);
+        self.streams.push(Stream::default());
+        self.streams.len() - 1
+    }
+
+    pub(super) fn source_count(&self) -> usize {
+        self.streams.len()
     }
 
     /// Takes the next bytes of a stream. They may end anywhere in a line.
@@ -61,11 +72,11 @@ impl Collector {
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
             let (piece, place) = (&bytes[start..end], stream.place(source));
             if !stream.unfinished.is_empty() || piece.len() > LONGEST_LINE {
-                append(stream, piece, place, &mut self.keeper);
-                self.keeper.take(&stream.unfinished, place);
+                append(stream, piece, place, &mut self.retention);
+                self.retention.take(&stream.unfinished, place);
                 stream.unfinished.clear();
             } else if !piece.is_empty() {
-                self.keeper.take(piece, place);
+                self.retention.take(piece, place);
             }
             match bytes[end] {
                 b'\n' => stream.line_feeds += 1,
@@ -75,17 +86,20 @@ impl Collector {
             start = end + 1;
         }
         stream.open |= start < bytes.len();
-        append(
-            stream,
-            &bytes[start..],
-            stream.place(source),
-            &mut self.keeper,
-        );
+        let place = stream.place(source);
+        append(stream, &bytes[start..], place, &mut self.retention);
+    }
+
+    /// Takes a whole further source.
+    pub(crate) fn add_file(&mut self, name: String, bytes: &[u8]) {
+        self.names.push(name);
+        self.streams.push(Stream::default());
+        self.feed(self.streams.len() - 1, bytes);
     }
 
     /// What has been read so far. Cheap enough to call ten times a second.
     pub(crate) fn snapshot(&self) -> Output {
-        let mut output = self.keeper.output();
+        let mut output = self.retention.output();
         output.sources = self.names.clone();
         output.total_lines = self.total_lines();
         output.notices = self.notices.clone();
@@ -120,27 +134,31 @@ impl Collector {
             && !stream.unfinished.is_empty()
         {
             let last = std::mem::take(&mut stream.unfinished);
-            self.keeper.take(&last, stream.place(source));
+            self.retention.take(&last, stream.place(source));
         }
     }
 
-    pub(super) fn total_lines(&self) -> u64 {
+    pub(super) fn lines_in(&self, source: usize) -> u64 {
+        self.streams.get(source).map_or(0, Stream::lines)
+    }
+
+    fn total_lines(&self) -> u64 {
         let lines = |stream: &Stream| stream.lines() + u64::from(stream.open);
         self.streams.iter().map(lines).sum()
     }
 
     /// Records a limit that was reached, or damage to the input.
-    pub(super) fn notice(&mut self, text: String) {
+    pub(crate) fn notice(&mut self, text: String) {
         self.notices.push(text);
     }
 }
 
 /// Adds to a stream's unfinished line, and hands on each piece that is as long as a line may be.
-fn append(stream: &mut Stream, mut bytes: &[u8], place: Place, keeper: &mut Keeper) {
+fn append(stream: &mut Stream, mut bytes: &[u8], place: Place, retention: &mut Retention) {
     while stream.unfinished.len() + bytes.len() > LONGEST_LINE {
         let (piece, rest) = bytes.split_at(LONGEST_LINE - stream.unfinished.len());
         stream.unfinished.extend_from_slice(piece);
-        keeper.take(&stream.unfinished, place);
+        retention.take(&stream.unfinished, place);
         stream.unfinished.clear();
         stream.has_long_line = true;
         bytes = rest;

@@ -6,15 +6,26 @@ use regex::bytes::Regex;
 
 use super::{first_group, fixed_regex, prefix};
 use crate::case::{Dialect, Level, Line};
+use crate::launcher::{hydra, srun};
+use crate::scheduler::slurm;
 
 /// The starts of messages that name their own origin.
 static OWN_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(concat!(
-        r"\A\s*(?:\[[\w.-]+:(?:\d+ *(?::[^\]]*)?|mpi_rank_\d+)\]|\[[\w.-]+\]\[\[",
-        r"|\[(?:mpiexec|mpirun|proxy|bstrap)[\w:.-]*@|(?:\S+:\d+\s+)?UC[XC]\s+[A-Z]{3,5}\s",
-        r"|(?:srun|slurmstepd|sbatch|salloc)(?:-[\w.-]+)?: |libfabric:\d|libibverbs: )",
-    ))
+    fixed_regex(
+        &[
+            r"\A\s*(?:\[[\w.-]+:(?:\d+ *(?::[^\]]*)?|mpi_rank_\d+)\]|\[[\w.-]+\]\[\[",
+            hydra::MESSAGE_PREFIX,
+            &slurm_prefix(),
+            r"(?:\S+:\d+\s+)?UC[XC]\s+[A-Z]{3,5}\s|libfabric:\d|libibverbs: )",
+        ]
+        .join("|"),
+    )
 });
+
+fn slurm_prefix() -> String {
+    let names: Vec<_> = slurm::RECORD.speakers().collect();
+    format!(r"(?:{})(?:-[\w.-]+)?: ", names.join("|"))
+}
 
 /// Open MPI repeats its prefix on every line of a fatal error and of a backtrace.
 static CONTINUATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,12 +44,12 @@ static DIALECTS: LazyLock<Vec<(Dialect, Regex)>> = LazyLock::new(|| {
         ),
         (
             Dialect::Hydra,
-            r"\[(?:mpiexec|mpirun|proxy|bstrap)[\w:.-]*@|BAD TERMINATION|YOUR APPLICATION TERM",
+            &format!(
+                "{}|BAD TERMINATION|YOUR APPLICATION TERM",
+                hydra::MESSAGE_PREFIX
+            ),
         ),
-        (
-            Dialect::Slurm,
-            r"\A\s*(?:srun|slurmstepd|sbatch|salloc)(?:-[\w.-]+)?: ",
-        ),
+        (Dialect::Slurm, &format!(r"\A\s*{}", slurm_prefix())),
         (Dialect::Pmix, r"PMIX ERROR|pmix_mca_base"),
         (
             Dialect::Mpich,
@@ -64,13 +75,13 @@ static DIALECTS: LazyLock<Vec<(Dialect, Regex)>> = LazyLock::new(|| {
 });
 
 static HOST: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(concat!(
+    fixed_regex(&[
         r"\A\s*(?:\[[\w:.-]+@([\w.-]+)\]|\[([\w.-]+):(?:\d|mpi_rank)|\[([\w.-]+)\]\[\[|([\w.-]+):rank\d",
-        r"|srun: error: ([\w.-]+): tasks? \d|slurmstepd-([\w.-]+):",
-        r"|(?:Local host|Local node|Host|Hostname|Node):\s+([\w.-]+)$",
-        r"|(?:MPICH ERROR|Rank \d+) \[.*\] \[([\w.-]+)\] |=.* RUNNING AT ([\w.-]+)",
-        r"|.* with PID \d+ on node ([\w.-]+))",
-    ))
+        srun::NODE_IN_MESSAGE, slurm::NODE_IN_MESSAGE,
+        r"(?:Local host|Local node|Host|Hostname|Node):\s+([\w.-]+)$",
+        r"(?:MPICH ERROR|Rank \d+) \[.*\] \[([\w.-]+)\] |=.* RUNNING AT ([\w.-]+)",
+        r".* with PID \d+ on node ([\w.-]+))",
+].join("|"))
 });
 
 static RANK: LazyLock<Regex> = LazyLock::new(|| {

@@ -5,7 +5,7 @@ pub(super) const TAIL: usize = 256;
 
 /// Why a line was not kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum SkipReason {
     /// It says the same as the kept line at this position.
     Repeat(usize),
     /// It differs from that line only in numbers, and enough of its kind were kept.
@@ -26,7 +26,7 @@ pub(super) struct Place {
 pub(super) struct Skipped {
     pub(super) raw: Vec<u8>,
     pub(super) place: Place,
-    pub(super) fate: Fate,
+    pub(super) reason: SkipReason,
 }
 
 /// A ring whose buffers are used again.
@@ -37,7 +37,7 @@ pub(super) struct Recent {
 }
 
 impl Recent {
-    pub(super) fn push(&mut self, raw: &[u8], place: Place, fate: Fate) {
+    pub(super) fn push(&mut self, raw: &[u8], place: Place, reason: SkipReason) {
         let at = self.pushed % TAIL;
         if at == self.slots.len() {
             self.slots.push(Skipped::default());
@@ -45,7 +45,7 @@ impl Recent {
         let slot = &mut self.slots[at];
         slot.raw.clear();
         slot.raw.extend_from_slice(raw);
-        (slot.place, slot.fate) = (place, fate);
+        (slot.place, slot.reason) = (place, reason);
         self.pushed += 1;
     }
 

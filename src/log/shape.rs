@@ -35,7 +35,7 @@ pub(super) fn key(line: &Line) -> Key {
     let steady = || steady.iter().flat_map(|part| &text[part.clone()]).copied();
     let wording = |byte: &u8| !byte.is_ascii_digit() && !b" \t.+-".contains(byte);
     let shape: Vec<u8> = steady().filter(wording).collect();
-    let detail: Vec<u8> = match is_chatter(line) {
+    let detail: Vec<u8> = match is_program_output(line) {
         true => text.trim_ascii().into(),
         false => steady()
             .filter(|byte| !byte.is_ascii_whitespace())
@@ -48,7 +48,7 @@ pub(super) fn key(line: &Line) -> Key {
 }
 
 /// Whether a line is the program's ordinary output, where every value counts.
-pub(super) fn is_chatter(line: &Line) -> bool {
+pub(super) fn is_program_output(line: &Line) -> bool {
     line.dialect == Dialect::Plain && line.level == Level::Info
 }
 

@@ -1,7 +1,7 @@
 //! Tests of the reader as a whole.
 
 use super::*;
-use crate::case::{Dialect, Level, Line, Output};
+use crate::case::{Dialect, Line, Output};
 
 fn read(text: &str) -> Output {
     read_text("log", text, Watchlist::new(|| vec!["needle".into()]))
@@ -24,9 +24,11 @@ fn assert_accounted(output: &Output) {
 }
 
 /// A line unlike every other, even in shape.
-fn novel(random: &mut fastrand::Rng) -> String {
-    (0..30)
-        .map(|_| random.char('G'..='Z'))
+fn novel(number: u32) -> String {
+    let letter = |digit: u8| char::from(digit - b'0' + b'G');
+    format!("{number:030}")
+        .bytes()
+        .map(letter)
         .chain(['\n'])
         .collect()
 }
@@ -64,45 +66,23 @@ fn prefixes_are_stripped_alone_and_stacked() {
 
 #[test]
 fn dialects_give_host_and_rank() {
-    use {Dialect::*, Level::*};
-    for (text, expected) in [
-        (
-            "[1700000000.123456] [n1:42   :0]  ib_md.c:287  UCX  WARN  it failed",
-            (Ucx, Warning, Some("n1"), None),
-        ),
-        (
-            "[n2.lab:00042] PMIX ERROR: UNREACHABLE in file x.c at line 1",
-            (Pmix, Error, Some("n2.lab"), None),
-        ),
-        (
-            "[n3:9] [[1,0],2] ORTE_ERROR_LOG: Error in file x.c",
-            (OpenMpi, Error, Some("n3"), None),
-        ),
-        (
-            "Abort(15) on node 4 (rank 4 in comm 0): Fatal error in PMPI_Init:",
-            (Mpich, Error, None, Some(4)),
-        ),
-        (
-            "[proxy:0:1@n5] main (pmip.c:1): unable to connect",
-            (Hydra, Error, Some("n5"), None),
-        ),
-        (
-            "srun: error: n6: task 3: Killed",
-            (Slurm, Error, Some("n6"), Some(3)),
-        ),
-        (
-            "n7:rank2: PSM3 can't open nic unit: 0",
-            (Libfabric, Error, Some("n7"), Some(2)),
-        ),
-        ("./app: symbol lookup error: x", (Loader, Error, None, None)),
-        ("step 1: error estimate small", (Plain, Info, None, None)),
-    ] {
+    // The dialect, level, host and rank, and then the line.
+    let table = "\
+        ucx warning n1 - | [1700000000.123456] [n1:42   :0]  ib_md.c:287  UCX  WARN  it failed
+        pmix error n2.lab - | [n2.lab:00042] PMIX ERROR: UNREACHABLE in file x.c at line 1
+        openmpi error n3 - | [n3:9] [[1,0],2] ORTE_ERROR_LOG: Error in file x.c
+        mpich error - 4 | Abort(15) on node 4 (rank 4 in comm 0): Fatal error in PMPI_Init:
+        hydra error n5 - | [proxy:0:1@n5] main (pmip.c:1): unable to connect
+        slurm error n6 3 | srun: error: n6: task 3: Killed
+        libfabric error n7 2 | n7:rank2: PSM3 can't open nic unit: 0
+        loader error - - | ./app: symbol lookup error: x
+        plain info - - | step 1: error estimate small";
+    for [expected, text] in crate::property::rows(table) {
         let line = only_line(text);
-        assert_eq!(
-            (line.dialect, line.level, line.host.as_deref(), line.rank),
-            expected,
-            "{text}"
-        );
+        let host = line.host.unwrap_or("-".into());
+        let rank = line.rank.map_or("-".into(), |rank| rank.to_string());
+        let found = format!("{} {} {host} {rank}", line.dialect, line.level);
+        assert_eq!(found, expected, "{text}");
     }
 }
 
@@ -132,16 +112,9 @@ fn a_block_that_differs_in_one_value_is_kept_whole() {
         format!("{frame}\nA part that was asked for\nis missing.\nName: {name}\nSorry.\n{frame}\n")
     };
     let output = read(&(block("one").repeat(200) + &block("two") + &block("one")));
-    assert_eq!(
-        texts(&output).join("\n") + "\n",
-        block("one") + &block("two")
-    );
-    assert!(
-        output
-            .lines
-            .iter()
-            .all(|line| line.dialect == Dialect::Help)
-    );
+    let kept = texts(&output).join("\n") + "\n";
+    assert_eq!(kept, block("one") + &block("two"));
+    assert!(output.lines.iter().all(|it| it.dialect == Dialect::Help));
     assert_accounted(&output);
 }
 
@@ -154,8 +127,8 @@ fn a_line_that_every_rank_prints_is_kept_twice() {
 
 #[test]
 fn long_output_keeps_its_head_its_tail_and_watched_lines_in_context() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut noise = |lines| -> String { (0..lines).map(|_| novel(&mut random)).collect() };
+    let mut numbers = 0..;
+    let mut noise = |lines| -> String { numbers.by_ref().take(lines).map(novel).collect() };
     let failures: String = noise(3000)
         .lines()
         .map(|line| format!("{line} failed\n"))
@@ -172,11 +145,7 @@ fn long_output_keeps_its_head_its_tail_and_watched_lines_in_context() {
     let texts = texts(&output);
     assert!(texts.len() < 3000, "{}", texts.len());
     assert_eq!((texts[0], texts[texts.len() - 1]), ("first", "last"));
-    assert!(
-        texts
-            .windows(3)
-            .any(|lines| lines == ["before", "a needle", "after"])
-    );
+    assert!(texts.join("\n").contains("\nbefore\na needle\nafter\n"));
     assert!(output.notices[0].contains("left out"));
     assert_accounted(&output);
 }
@@ -191,7 +160,6 @@ fn a_line_without_end_is_read_in_pieces() {
 
 #[test]
 fn any_bytes_in_any_pieces_give_the_same_printable_output() {
-    let mut random = fastrand::Rng::with_seed(2);
     let parts: [&[u8]; 14] = [
         b"\n",
         b"\n",
@@ -208,11 +176,9 @@ fn any_bytes_in_any_pieces_give_the_same_printable_output() {
         b"0x1f",
         b"\xc2\x9b",
     ];
-    for _ in 0..20 {
-        let bytes: Vec<u8> = (0..random.usize(..6000))
-            .flat_map(|_| parts[random.usize(..parts.len())])
-            .copied()
-            .collect();
+    let parts = proptest::collection::vec(proptest::sample::select(parts.to_vec()), 0..6000);
+    crate::property::check(20, (parts, 1..50_usize), |(parts, size)| {
+        let bytes = parts.concat();
         let collect = |size| {
             let mut collector = Collector::new(vec!["log".into()], Watchlist::default());
             bytes
@@ -221,13 +187,10 @@ fn any_bytes_in_any_pieces_give_the_same_printable_output() {
             collector.finish()
         };
         let output = collect(usize::MAX);
-        assert_eq!(output, collect(random.usize(1..50)));
-        assert!(output.lines.iter().all(|line| {
-            !line
-                .text
-                .contains(|c: char| c.is_control() || c == '\u{202e}')
-        }));
-    }
+        assert_eq!(output, collect(size));
+        let steers = |c: char| c.is_control() || c == '\u{202e}';
+        assert!(!output.lines.iter().any(|line| line.text.contains(steers)));
+    });
 }
 
 #[test]

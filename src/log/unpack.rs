@@ -2,9 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
+use ruzstd::decoding::errors::FrameDecoderError::ReadFrameHeaderError;
+use ruzstd::decoding::errors::ReadFrameHeaderError::SkipFrame;
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 /// The largest dictionary that a compressed file may ask for.
@@ -31,22 +31,12 @@ pub(crate) type Reader<'a> = Box<dyn Read + 'a>;
 /// A stream as text, and whether it was compressed.
 pub(crate) fn unpack(mut reader: Reader<'_>) -> io::Result<(Reader<'_>, bool)> {
     for layer in 0..=LAYERS {
-        let mut start = Vec::with_capacity(512);
-        let rest = match reader.by_ref().take(512).read_to_end(&mut start) {
-            Ok(_) => reader,
-            Err(error) if start.is_empty() => return Err(error),
-            Err(error) => Box::new(Failed(Some(error))),
-        };
-        let whole = Cursor::new(start.clone()).chain(rest);
+        let (start, whole) = peek(reader, 512)?;
         reader = match start[..] {
             [0x1f, 0x8b, 8, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-                let whole = BufReader::new(whole);
-                Box::new(lzma_rust2::XzReader::new_mem_limit(
-                    whole,
-                    true,
-                    WINDOW >> 10,
-                ))
+                let (whole, most) = (BufReader::new(whole), WINDOW >> 10);
+                Box::new(lzma_rust2::XzReader::new_mem_limit(whole, true, most))
             }
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 Box::new(Zstd::new(BufReader::new(whole)))
@@ -57,31 +47,27 @@ pub(crate) fn unpack(mut reader: Reader<'_>) -> io::Result<(Reader<'_>, bool)> {
     Err(io::Error::other("it is compressed too many times over"))
 }
 
+/// The first bytes of a stream, and the whole stream again.
+pub(super) fn peek(mut reader: Reader<'_>, most: u64) -> io::Result<(Vec<u8>, Reader<'_>)> {
+    let mut start = Vec::with_capacity(512);
+    let rest = match reader.by_ref().take(most).read_to_end(&mut start) {
+        // A terminal would wait for a second end of input.
+        Ok(count) if (count as u64) < most => Box::new(io::empty()),
+        Ok(_) => reader,
+        Err(error) if start.is_empty() => return Err(error),
+        Err(error) => Box::new(Failed(Some(error))),
+    };
+    Ok((start.clone(), Box::new(Cursor::new(start).chain(rest))))
+}
+
 fn decode<'a>(start: &[u8], whole: impl Read + 'a) -> io::Result<Reader<'a>> {
-    if let Some((_, what)) = UNREADABLE
-        .iter()
-        .find(|(magic, _)| start.starts_with(magic))
-    {
+    let mut known = UNREADABLE.iter();
+    if let Some((_, what)) = known.find(|(magic, _)| start.starts_with(magic)) {
         return Err(io::Error::other(format!("it is {what}")));
     }
     let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder
-        .encoding(bare_utf16(start))
-        .utf8_passthru(true)
-        .strip_bom(true);
+    decoder.utf8_passthru(true).strip_bom(true);
     Ok(Box::new(decoder.build(whole)))
-}
-
-/// UTF-16 without a byte order mark shows as a zero in every other byte.
-fn bare_utf16(start: &[u8]) -> Option<&'static Encoding> {
-    let mostly = |is_unit: fn(&[u8]) -> bool| {
-        start.chunks(2).filter(|unit| is_unit(unit)).count() * 3 > start.len()
-    };
-    if mostly(|unit| matches!(unit, [1..=255, 0])) {
-        Some(UTF_16LE)
-    } else {
-        mostly(|unit| matches!(unit, [0, 1..=255])).then_some(UTF_16BE)
-    }
 }
 
 /// An error that was met while looking ahead, put back in its place.
@@ -108,14 +94,10 @@ impl<R: BufRead> Zstd<R> {
 
     fn next_frame(&mut self) -> io::Result<()> {
         match self.frame.reset(&mut self.source) {
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                length,
-                ..
-            })) => io::copy(
-                &mut self.source.by_ref().take(length.into()),
-                &mut io::sink(),
-            )
-            .map(drop),
+            Err(ReadFrameHeaderError(SkipFrame { length, .. })) => {
+                let mut skipped = self.source.by_ref().take(length.into());
+                io::copy(&mut skipped, &mut io::sink()).map(drop)
+            }
             result => result.map_err(io::Error::other),
         }
     }

@@ -31,10 +31,6 @@ const ALWAYS: &[&str] = &[
     "traceback",
     "assert",
     "out of memory",
-    "mpirun",
-    "mpiexec",
-    "srun",
-    "slurmstepd",
     "mpi_init",
     "mpi_finalize",
     "hello",
@@ -45,6 +41,7 @@ const ALWAYS: &[&str] = &[
 #[derive(Clone)]
 pub(crate) struct Watchlist {
     from_rules: Arc<dyn Fn() -> Vec<String> + Send + Sync>,
+    fragments: Arc<OnceLock<Vec<String>>>,
     searcher: Arc<OnceLock<Option<AhoCorasick>>>,
 }
 
@@ -59,19 +56,29 @@ impl Watchlist {
     pub(crate) fn new(fragments: impl Fn() -> Vec<String> + Send + Sync + 'static) -> Self {
         Self {
             from_rules: Arc::new(fragments),
+            fragments: Arc::default(),
             searcher: Arc::default(),
         }
+    }
+
+    /// Every fragment, in the order of their numbers.
+    pub(super) fn fragments(&self) -> &[String] {
+        self.fragments.get_or_init(|| {
+            let speakers = crate::scheduler::ALL.iter().flat_map(|it| it.speakers());
+            let programs = crate::launcher::SHARED_COMMANDS.iter().chain(speakers);
+            let mut all = (self.from_rules)();
+            all.extend(ALWAYS.iter().copied().chain(programs).map(String::from));
+            all
+        })
     }
 
     /// The number of each fragment that a line holds.
     pub(super) fn found_in<'a>(&'a self, raw: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
         let searcher = self.searcher.get_or_init(|| {
-            let from_rules = (self.from_rules)();
-            let from_rules = from_rules.iter().map(String::as_str);
             AhoCorasick::builder()
                 .ascii_case_insensitive(true)
                 .kind(Some(AhoCorasickKind::ContiguousNFA))
-                .build(ALWAYS.iter().copied().chain(from_rules))
+                .build(self.fragments())
                 .ok()
         });
         let hits = searcher

@@ -14,12 +14,9 @@ const SKIP: &str = "--skip";
 
 #[derive(Serialize, Deserialize)]
 enum Step {
-    Trying {
-        name: String,
-        device: String,
-    },
+    Trying(Transport),
     Opened,
-    /// What was tried only leads to transports, and is none.
+    /// A memory domain was opened. It holds transports, and is not one itself.
     Entered,
     Failed(String),
 }
@@ -69,16 +66,16 @@ impl<'a> Attempts<'a> {
         if self.skipped.contains(&key(name, device)) {
             return None;
         }
-        isolated::send(&Step::Trying {
+        isolated::send(&Step::Trying(Transport {
             name: name.into(),
             device: device.into(),
-        });
+            error: None,
+        }));
         let result = attempt();
-        isolated::send(
-            &result
-                .as_ref()
-                .map_or_else(|error| Step::Failed(error.clone()), |_| done),
-        );
+        isolated::send(&match &result {
+            Ok(_) => done,
+            Err(error) => Step::Failed(error.clone()),
+        });
         result.ok()
     }
 }
@@ -90,13 +87,12 @@ fn key(name: &str, device: &str) -> String {
 /// Runs children until all has been tried. `logged` finds the cause among the lines of one attempt.
 pub(super) fn collect(
     probe: &str,
-    command: impl Fn() -> Command,
+    command: impl Fn() -> Option<Command>,
     logged: impl Fn(&[&str]) -> Option<String>,
     gaps: &mut Vec<Gap>,
 ) -> Vec<Transport> {
     let mut transports: Vec<Transport> = Vec::new();
-    for _ in 0..MOST_CHILDREN {
-        let mut command = command();
+    for mut command in std::iter::from_fn(command).take(MOST_CHILDREN) {
         command
             .arg(SKIP)
             .args(transports.iter().map(|done| key(&done.name, &done.device)));
@@ -105,19 +101,11 @@ pub(super) fn collect(
         let mut open = None;
         for (lines, step) in steps {
             match (step, open.take()) {
-                (Step::Trying { name, device }, _) => {
-                    open = Some(Transport {
-                        name,
-                        device,
-                        error: None,
-                    })
-                }
+                (Step::Trying(transport), _) => open = Some(transport),
                 (Step::Opened, tried) => transports.extend(tried),
                 (Step::Failed(status), Some(tried)) => {
-                    transports.push(Transport {
-                        error: logged(&lines).or(Some(status)),
-                        ..tried
-                    });
+                    let error = logged(&lines).or(Some(status));
+                    transports.push(Transport { error, ..tried });
                 }
                 _ => {}
             }
@@ -129,18 +117,14 @@ pub(super) fn collect(
             gaps.push(ran.gap(probe, "listing the transports"));
             break;
         };
-        gaps.push(ran.end.gap(
-            probe,
-            &format!("opening {} on {}", tried.name, tried.device),
-        ));
+        let step = format!("opening {} on {}", tried.name, tried.device);
+        gaps.push(ran.end.gap(probe, &step));
         if ran.end == End::TooSlow {
             break;
         }
         let cause = logged(&rest).filter(|_| ran.end != End::Hung);
-        transports.push(Transport {
-            error: cause.or(Some(ran.end.describe())),
-            ..tried
-        });
+        let error = cause.or(Some(ran.end.describe()));
+        transports.push(Transport { error, ..tried });
     }
     transports
 }

@@ -3,15 +3,17 @@
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
-use super::pulse::{Activity, Pulse};
-use super::{ffi, files};
+use super::files;
+use super::liveness::{Activity, Liveness};
 use crate::case::Gap;
 
 /// How long a child may sleep in silence.
@@ -50,10 +52,8 @@ impl End {
         match self {
             Self::Exited(status) => format!("exited with status {status}"),
             Self::Killed(signal) => {
-                format!(
-                    "crashed with {}",
-                    Signal::try_from(*signal).map_or("a signal", Signal::as_str)
-                )
+                let name = Signal::try_from(*signal).map_or("a signal", Signal::as_str);
+                format!("crashed with {name}")
             }
             Self::Hung => "hung".into(),
             Self::TooSlow => "took too long".into(),
@@ -74,7 +74,7 @@ impl End {
 }
 
 impl Ran {
-    /// As [`End::gap`], with the last words of a child that gave up.
+    /// As [`End::gap`], with the last message of a child that failed.
     pub(super) fn gap(&self, probe: &str, what: &str) -> Gap {
         let last = self
             .output
@@ -92,6 +92,11 @@ impl Ran {
     pub(super) fn succeeded(&self) -> bool {
         self.end == End::Exited(0)
     }
+
+    /// What it printed, if it succeeded.
+    pub(super) fn answer(self) -> Option<String> {
+        self.succeeded().then_some(self.output)
+    }
 }
 
 /// Runs a command made by [`super::job::Job::command`] to its end, and leaves none of its group.
@@ -105,15 +110,19 @@ pub(super) fn run_on_devices(command: Command) -> Ran {
 }
 
 fn run_for(command: Command, idle: Duration) -> Ran {
-    let (mut child, mut pipe) = match start(command) {
-        Ok(started) => started,
-        Err(error) => {
-            return Ran {
-                output: String::new(),
-                end: End::NotStarted(files::reason(&error)),
-            };
-        }
-    };
+    let (program, arguments) = (command.get_program(), Vec::from_iter(command.get_args()));
+    let line = format!("{program:?} {arguments:?}");
+    tracing::debug!("starting {line}");
+    let ran = run_to_end(command, idle).unwrap_or_else(|error| Ran {
+        output: String::new(),
+        end: End::NotStarted(files::reason(&error)),
+    });
+    tracing::debug!("{line} {}\n{}", ran.end.describe(), ran.output.trim());
+    ran
+}
+
+fn run_to_end(command: Command, idle: Duration) -> io::Result<Ran> {
+    let (mut child, mut pipe) = start(command)?;
     let pid = Pid::from_raw(child.id().cast_signed());
     let mut output = Vec::new();
     let cut_short = watch(pid, idle, &mut pipe, &mut output);
@@ -121,13 +130,17 @@ fn run_for(command: Command, idle: Duration) -> Ran {
     let _ = killpg(pid, Signal::SIGKILL);
     let status = reap(&mut child);
     let end = cut_short.or(status).unwrap_or(End::Hung);
-    Ran {
-        output: String::from_utf8_lossy(&output).into(),
-        end,
-    }
+    let output = String::from_utf8_lossy(&output).into();
+    Ok(Ran { output, end })
 }
 
 fn start(mut command: Command) -> io::Result<(Child, PipeReader)> {
+    // In place of `srun` or `ompi_info` there may be a user's wrapper, with effects of its own.
+    let program = files::open(Path::new(command.get_program()));
+    let mut magic = [0; 4];
+    if program.is_ok_and(|mut file| file.read_exact(&mut magic).is_err() || magic != *b"\x7fELF") {
+        return Err(io::Error::other("it is a script, and a probe runs none"));
+    }
     let (reader, writer) = io::pipe()?;
     command
         .stdin(Stdio::null())
@@ -139,14 +152,14 @@ fn start(mut command: Command) -> io::Result<(Child, PipeReader)> {
 /// Collects output until the child has exited, or says why it must be ended.
 fn watch(pid: Pid, idle: Duration, pipe: &mut PipeReader, output: &mut Vec<u8>) -> Option<End> {
     let started = Instant::now();
-    let mut pulse = Pulse::new(idle);
+    let mut liveness = Liveness::new(idle);
     let (mut errors, mut closed) = (0, false);
     let mut pause = LOOK_EVERY;
     let mut buffer = vec![0; 1 << 16];
     while started.elapsed() < LONGEST {
         let over = has_exited(pid);
         let wait = if over { Duration::ZERO } else { pause };
-        if !closed && ffi::process::readable(pipe.as_fd(), wait) {
+        if !closed && readable(pipe, wait) {
             let count = pipe.read(&mut buffer).unwrap_or(0);
             closed = count == 0;
             errors += memchr::memmem::find_iter(&buffer[..count], b" ERROR ").count();
@@ -154,23 +167,31 @@ fn watch(pid: Pid, idle: Duration, pipe: &mut PipeReader, output: &mut Vec<u8>) 
             if output.len() > MOST_BYTES || errors > MOST_ERRORS {
                 return Some(End::Flooded);
             }
-            pulse.beat();
+            liveness.note_activity();
             continue;
         }
         if over {
             return None;
         }
         if closed {
-            std::thread::sleep((pulse.silence() / 2).clamp(Duration::from_micros(200), LOOK_EVERY));
+            std::thread::sleep(
+                (liveness.inactivity() / 2).clamp(Duration::from_micros(200), LOOK_EVERY),
+            );
         }
         let looking = Instant::now();
-        if pulse.has_stopped(Activity::of_process(&pid.to_string(), 3)) {
+        if liveness.has_stopped(Activity::of_process(pid.as_raw(), 3)) {
             return Some(End::Hung);
         }
         // On a very slow machine, looking must not take the processor from the child.
         pause = (looking.elapsed() * 20).clamp(LOOK_EVERY, LOOK_EVERY * 8);
     }
     Some(End::TooSlow)
+}
+
+/// Waits until a read would not block, or the time is up.
+fn readable(pipe: &PipeReader, time: Duration) -> bool {
+    let time = time.try_into().unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], time) == Ok(1)
 }
 
 fn has_exited(pid: Pid) -> bool {
@@ -182,10 +203,8 @@ fn has_exited(pid: Pid) -> bool {
 fn reap(child: &mut Child) -> Option<End> {
     for _ in 0..1000 {
         if let Some(status) = child.try_wait().ok()? {
-            return status
-                .code()
-                .map(End::Exited)
-                .or(status.signal().map(End::Killed));
+            let killed = status.signal().map(End::Killed);
+            return status.code().map(End::Exited).or(killed);
         }
         std::thread::sleep(Duration::from_millis(2));
     }
@@ -215,8 +234,11 @@ mod tests {
         let ran = shell("sleep 100 & echo $!; wait");
         assert_eq!(ran.end, End::Hung);
         std::thread::sleep(LOOK_EVERY);
-        let stat = files::read(format!("/proc/{}/stat", ran.output.trim())).unwrap_or_default();
-        assert!(!stat.contains(") S "), "{stat}");
+        let sleeper = procfs::process::Process::new(ran.output.trim().parse().unwrap());
+        let state = sleeper
+            .and_then(|sleeper| sleeper.stat())
+            .map(|stat| stat.state);
+        assert_ne!(state.ok(), Some('S'));
     }
 
     #[test]

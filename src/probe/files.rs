@@ -13,7 +13,9 @@ pub(super) fn open(path: &Path) -> io::Result<File> {
     let file = OpenOptions::new()
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
-        .open(path)?;
+        .open(path);
+    tracing::debug!(?path, error = file.as_ref().err().map(reason), "reading");
+    let file = file?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("not a regular file"));
     }
@@ -26,8 +28,7 @@ pub(super) fn read(path: impl AsRef<Path>) -> io::Result<String> {
     open(path.as_ref())?
         .take(MOST_BYTES)
         .read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into()))
+    Ok(String::from_utf8_lossy(&bytes).into())
 }
 
 /// The trimmed text of a file that holds one value.
@@ -42,22 +43,29 @@ pub(super) fn number<T: std::str::FromStr>(path: impl AsRef<Path>) -> Option<T> 
 
 /// The rest of the first line that starts with `key`.
 pub(super) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    text.lines()
-        .find_map(|line| line.strip_prefix(key))
-        .map(str::trim)
+    Some(text.lines().find_map(|line| line.strip_prefix(key))?.trim())
 }
 
 /// The names in a folder, with `cpu2` before `cpu10`. None if it cannot be listed.
 pub(super) fn names(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries
-        .map(|entry| entry.file_name().to_string_lossy().into())
-        .collect();
+    let mut names: Vec<_> = entries.map(|entry| text(entry.file_name())).collect();
     names.sort_by_cached_key(|name| {
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         (stem.to_owned(), name.len(), name.clone())
     });
     names
+}
+
+/// The paths in a folder, in the order of [`names`].
+pub(super) fn paths(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    let names = names(&folder).into_iter();
+    names.map(move |name| folder.as_ref().join(name))
+}
+
+/// Whether two paths lead to one file.
+pub(super) fn same(one: impl AsRef<Path>, other: impl AsRef<Path>) -> bool {
+    one.as_ref() == other.as_ref() || real(one) == real(other)
 }
 
 /// A path with its links resolved, or as it is if it leads nowhere.
@@ -67,11 +75,7 @@ pub(super) fn real(path: impl AsRef<Path>) -> PathBuf {
 
 /// The last part of a path.
 pub(super) fn base_name(path: impl AsRef<Path>) -> String {
-    path.as_ref()
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into()
+    text(path.as_ref().file_name().unwrap_or_default())
 }
 
 /// The folder that holds a file.
@@ -91,9 +95,7 @@ pub(super) fn text(path: impl AsRef<Path>) -> String {
 
 /// An error in the system's words, without its number.
 pub(super) fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error")
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+    let mut text = error.to_string();
+    text.truncate(text.find(" (os error").unwrap_or(text.len()));
+    text
 }

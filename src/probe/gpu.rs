@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::files;
+use super::topology::sysfs;
 use crate::case::{Gpu, LocalDevice};
 
 /// PCI vendors of GPUs that compute, the likeliest first, with their kernel modules.
@@ -53,22 +54,13 @@ fn banner_version(nvidia: &Path) -> Option<String> {
 
 /// The display controllers and accelerators of the known vendors, each with its vendor's id.
 pub(super) fn cards(root: &Path) -> Vec<(String, LocalDevice)> {
-    let bus = root.join("sys/bus/pci/devices");
-    let card = |name: String| {
-        let folder = bus.join(&name);
+    let card = |folder: std::path::PathBuf| {
         let class = files::value(folder.join("class"))?;
-        let vendor = files::value(folder.join("vendor")).filter(|vendor| {
-            class.starts_with("0x03") && VENDORS.iter().any(|(id, ..)| id == vendor)
-                || class.starts_with("0x12") && vendor == "0x1002"
-        })?;
-        Some((
-            vendor,
-            LocalDevice {
-                name,
-                kind: "gpu".into(),
-                numa_node: files::number(folder.join("numa_node")),
-            },
-        ))
+        let vendor = files::value(folder.join("vendor"))?;
+        let is_gpu = class.starts_with("0x03") && VENDORS.iter().any(|(id, ..)| *id == vendor)
+            || class.starts_with("0x12") && vendor == "0x1002";
+        is_gpu.then(|| (vendor, sysfs::device("gpu", &folder, &folder)))
     };
-    files::names(&bus).into_iter().filter_map(card).collect()
+    let bus = files::paths(root.join("sys/bus/pci/devices"));
+    bus.filter_map(card).collect()
 }

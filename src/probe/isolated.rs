@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Request, ffi, files, libfabric, network, survey, system, topology, ucx};
+use super::{Request, cma, ffi, files, libfabric, network, survey, system, topology, ucx};
 
 const MARK: char = '\u{1e}';
 
@@ -22,6 +22,7 @@ pub(crate) fn isolated_main(arguments: &[String]) -> ExitCode {
         .map_or(("", arguments), |(verb, rest)| (verb, rest));
     let result = match verb {
         "survey" => print_survey(rest.first()),
+        "cma" => cma::try_calls(),
         "names" => network::resolve_each(rest),
         "ucx" => ucx::open_each(rest),
         "ucx-worker" => ucx::create_worker(rest),
@@ -42,11 +43,17 @@ fn print_survey(file: Option<&String>) -> Result<(), String> {
     let text = text.map_err(|error| format!("cannot read the request: {error}"))?;
     let mut request: Request = serde_json::from_str(&text)
         .map_err(|error| format!("the request is malformed: {error}"))?;
+    crate::debug_log::join(|| {
+        let mut secrets = crate::report::Secrets::of_process();
+        secrets.learn(&mut request.environment);
+        secrets.learn(&mut request.invocation);
+        secrets
+    });
     if request.limits.is_empty() {
         request.limits = system::own_limits();
     }
     system::raise_soft_limits();
-    ffi::process::live_frugally();
+    ffi::process::reduce_footprint();
     let node = serde_json::to_string(&survey(&request)).map_err(|error| error.to_string())?;
     writeln!(io::stdout(), "{node}").map_err(|error| format!("cannot write the result: {error}"))
 }

@@ -18,14 +18,22 @@ pub(super) struct Job {
 impl Job {
     pub(super) fn new(request: &Request) -> Self {
         let mut environment = request.environment.clone();
-        let made = settings::from_arguments(&request.invocation);
-        environment.extend(
-            made.into_iter()
-                .map(|setting| (setting.name, setting.value)),
-        );
+        for setting in settings::without_files(request) {
+            if !setting.overridden {
+                environment.insert(setting.name, setting.value);
+            }
+        }
         Self {
             request: request.clone(),
             environment,
+        }
+    }
+
+    /// A job of which only the environment is known.
+    pub(super) fn in_environment(environment: &Environment) -> Self {
+        Self {
+            environment: environment.clone(),
+            ..Self::default()
         }
     }
 
@@ -39,10 +47,7 @@ impl Job {
 
     /// A variable that is set and not empty.
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
-        self.environment
-            .get(name)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
+        Some(self.environment.get(name)?.as_str()).filter(|value| !value.is_empty())
     }
 
     /// A path as the job's folder makes it.
@@ -53,13 +58,29 @@ impl Job {
             .collect()
     }
 
+    /// The entries of a variable that holds a list with colons.
+    pub(super) fn list(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.variable(name).into_iter().flat_map(|it| it.split(':'))
+    }
+
+    /// The file that a variable names, if there is one.
+    pub(super) fn file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.path(self.variable(name)?)).filter(|path| path.is_file())
+    }
+
+    /// The launcher's file, as the job's folder makes it.
+    pub(super) fn launcher(&self) -> Option<PathBuf> {
+        Some(self.path(self.request.invocation.launcher_path.as_ref()?))
+    }
+
+    /// Where the search path would have a command.
+    pub(super) fn on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.list("PATH").map(move |it| self.path(it).join(name))
+    }
+
     /// The folders of a variable such as `PATH`.
     pub(super) fn folders(&self, name: &str) -> Vec<PathBuf> {
-        let list = self
-            .variable(name)
-            .into_iter()
-            .flat_map(|list| list.split(':'));
-        list.map(|folder| self.path(folder)).collect()
+        self.list(name).map(|folder| self.path(folder)).collect()
     }
 
     /// The file that a command's name stands for.
@@ -67,30 +88,19 @@ impl Job {
         if name.contains('/') {
             return Some(self.path(name));
         }
-        let folders = self.folders("PATH").into_iter();
-        folders
-            .map(|folder| folder.join(name))
-            .find(|path| path.is_file())
+        self.on_path(name).find(|path| path.is_file())
     }
 
     /// A command in the job's folder and environment, under its locked-memory limit.
     ///
-    /// What the job preloads is left out: profilers and tracers would write files of their own.
+    /// What the job preloads and where it logs are left out: both would write files of the job's.
     pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
+        let variables = self.environment.iter();
         command
             .env_clear()
-            .envs(&self.environment)
+            .envs(variables.filter(|(name, _)| !may_write_files(name)))
             .env("LC_ALL", "C");
-        for name in [
-            "LD_PRELOAD",
-            "LD_AUDIT",
-            "LD_DEBUG",
-            "LD_DEBUG_OUTPUT",
-            "LD_PROFILE",
-        ] {
-            command.env_remove(name);
-        }
         if Path::new(&self.request.folder).is_dir() {
             command.current_dir(&self.request.folder);
         }
@@ -99,12 +109,28 @@ impl Job {
         command
     }
 
+    /// Takes some of the job's variables away from a command.
+    pub(super) fn withhold(&self, command: &mut Command, unwanted: impl Fn(&str) -> bool) {
+        for name in self.environment.keys().filter(|name| unwanted(name)) {
+            command.env_remove(name);
+        }
+    }
+
     /// This program, running one isolated probe.
     pub(super) fn isolated(&self, verb: &str) -> Command {
         let mut command = self.command(own_file());
         command.args(["__probe", verb]);
         command
     }
+}
+
+/// Whether a variable brings a profiler or a tracer in, or names a file for a library to write.
+fn may_write_files(name: &str) -> bool {
+    const STARTS: &str = "LD_PRELOAD LD_AUDIT LD_DEBUG LD_PROFILE MALLOC_TRACE HWLOC_DUMP_ \
+        PSM2_PRINT_STATS PSM3_PRINT_STATS";
+    const ENDINGS: &str = "_LOG_FILE _LOGFILE _LOG_LOCATION _DEBUG_FILE _DEBUG_FILENAME";
+    STARTS.split(' ').any(|start| name.starts_with(start))
+        || ENDINGS.split(' ').any(|ending| name.ends_with(ending))
 }
 
 /// This program's file.

@@ -1,7 +1,9 @@
 //! Facts about the node that this runs on, as a job would see it. Never advice.
 
 mod attempts;
+mod calls;
 mod child;
+mod cma;
 mod ffi;
 mod files;
 mod folders;
@@ -9,8 +11,8 @@ mod gpu;
 mod isolated;
 mod job;
 mod libfabric;
+mod liveness;
 mod network;
-mod pulse;
 mod rdma;
 mod settings;
 mod slurm;
@@ -28,9 +30,11 @@ use serde::{Deserialize, Serialize};
 use crate::case::{Environment, Invocation, Limits};
 
 pub(crate) use isolated::isolated_main;
-pub(crate) use settings::bears_on_mpi;
-pub(crate) use software::{default_libmpi, libmpi_of_program, linkage};
-pub(crate) use survey::survey;
+pub(crate) use settings::{bears_on_mpi, is_library_setting};
+pub(crate) use software::{
+    Loading, default_libmpi, imports, is_libmpi, libmpi_of_program, linkage, loading,
+};
+pub(crate) use survey::{survey, unsurveyed};
 
 /// The job whose view of the node is wanted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,6 +55,15 @@ pub(crate) struct Request {
     pub(crate) calling_script: Option<String>,
     /// Other nodes of the job, whose names are looked up.
     pub(crate) peers: Vec<String>,
+    /// The name of the launcher's node, if this is another.
+    pub(crate) launch_host: Option<String>,
+    /// The variables that a rank's wrapper or the program itself set.
+    pub(crate) own_settings: Vec<String>,
+    /// The job's umask, where it is not simply inherited.
+    pub(crate) umask: Option<u32>,
     /// An unused port on which to try the first peer.
     pub(crate) peer_port: Option<u16>,
+    /// Only read, as the job still runs: open no device, run no library's code, make no
+    /// connection and write nothing.
+    pub(crate) passive: bool,
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use itertools::Itertools;
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use nix::net::if_::InterfaceFlags;
+use nix::sys::socket::SockaddrStorage;
 
 use super::job::Job;
 use super::{child, files, isolated};
@@ -23,7 +25,7 @@ pub(super) fn host_name() -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn interfaces(_: &Job, gaps: &mut Vec<Gap>) -> Vec<Interface> {
+pub(super) fn interfaces(gaps: &mut Vec<Gap>) -> Vec<Interface> {
     let entries = getifaddrs().map_err(|error| gaps.push(Gap::new("interfaces", error.desc())));
     let mut interfaces = BTreeMap::new();
     for entry in entries.into_iter().flatten() {
@@ -43,32 +45,32 @@ pub(super) fn interfaces(_: &Job, gaps: &mut Vec<Gap>) -> Vec<Interface> {
 }
 
 fn address(entry: &InterfaceAddress) -> Option<String> {
-    let (address, mask) = (entry.address?, entry.netmask?);
-    if let (Some(address), Some(mask)) = (address.as_sockaddr_in(), mask.as_sockaddr_in()) {
-        return Some(format!(
-            "{}/{}",
-            address.ip(),
-            mask.ip().to_bits().count_ones()
-        ));
-    }
-    let (address, mask) = (address.as_sockaddr_in6()?, mask.as_sockaddr_in6()?);
-    Some(format!(
-        "{}/{}",
-        address.ip(),
-        mask.ip().to_bits().count_ones()
-    ))
+    let ip = |address: SockaddrStorage| match address.as_sockaddr_in() {
+        Some(v4) => Some(IpAddr::from(v4.ip())),
+        None => Some(address.as_sockaddr_in6()?.ip().into()),
+    };
+    let length = match ip(entry.netmask?)? {
+        IpAddr::V4(mask) => mask.to_bits().count_ones(),
+        IpAddr::V6(mask) => mask.to_bits().count_ones(),
+    };
+    Some(format!("{}/{length}", ip(entry.address?)?))
 }
 
 /// Looks up this node and its peers, in a child, as the resolver cannot be interrupted.
 pub(super) fn names(job: &Job, gaps: &mut Vec<Gap>) -> Vec<NameLookup> {
-    let mut names = vec![host_name()];
-    for peer in &job.request.peers {
-        if names.len() <= MOST_PEERS && !names.contains(peer) {
-            names.push(peer.clone());
-        }
-    }
+    let names = [host_name()].into_iter().chain(job.request.peers.clone());
+    let names = names.unique().take(1 + MOST_PEERS).collect_vec();
+    look_up(job, &names, gaps)
+}
+
+/// Looks up the launcher's node, to which its daemons may have to connect by name.
+pub(super) fn launch_name(job: &Job, gaps: &mut Vec<Gap>) -> Option<NameLookup> {
+    look_up(job, &[job.request.launch_host.clone()?], gaps).pop()
+}
+
+fn look_up(job: &Job, names: &[String], gaps: &mut Vec<Gap>) -> Vec<NameLookup> {
     let mut command = job.isolated("names");
-    command.args(&names).env_remove("LD_LIBRARY_PATH");
+    command.args(names).env_remove("LD_LIBRARY_PATH");
     let ran = child::run(command);
     let (records, _) = isolated::receive(&ran.output);
     if let Some(name) = names.get(records.len()) {
@@ -85,12 +87,9 @@ pub(super) fn resolve_each(names: &[String]) -> Result<(), String> {
             ..NameLookup::default()
         };
         match (name.as_str(), 0).to_socket_addrs() {
-            Ok(found) => lookup
-                .addresses
-                .extend(found.map(|address| address.ip().to_string())),
+            Ok(found) => lookup.addresses = found.map(|it| it.ip().to_string()).dedup().collect(),
             Err(error) => lookup.error = files::reason(&error).rsplit(": ").next().map(Into::into),
         }
-        lookup.addresses.dedup();
         isolated::send(&lookup);
     }
     Ok(())
@@ -98,7 +97,7 @@ pub(super) fn resolve_each(names: &[String]) -> Result<(), String> {
 
 /// Tries the first peer. Nothing listens there, so a refusal shows an open path: a firewall drops
 /// or rejects otherwise.
-pub(super) fn knock(job: &Job, _: &mut Vec<Gap>) -> Option<Connection> {
+pub(super) fn try_peer(job: &Job) -> Option<Connection> {
     let (host, port) = job.request.peers.first().zip(job.request.peer_port)?;
     let address = (host.as_str(), port).to_socket_addrs().ok()?.next()?;
     let error = TcpStream::connect_timeout(&address, CONNECT_LIMIT).err();

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
 use nix::unistd::{AccessFlags, access};
 
 use super::files;
@@ -48,11 +49,9 @@ pub(super) fn ports(root: &Path) -> Vec<RdmaPort> {
 }
 
 fn device_file(root: &Path, device: &str) -> Option<String> {
-    let class = root.join("sys/class/infiniband_verbs");
-    let mut names = files::names(&class).into_iter();
-    let name = names
-        .find(|name| files::value(class.join(name).join("ibdev")).as_deref() == Some(device))?;
-    Some(format!("dev/infiniband/{name}"))
+    let mut all = files::paths(root.join("sys/class/infiniband_verbs"));
+    let own = all.find(|it| files::value(it.join("ibdev")).as_deref() == Some(device))?;
+    Some(format!("dev/infiniband/{}", files::base_name(own)))
 }
 
 /// The interface on the same adapter whose `dev_port`, counted from 0, is this port.
@@ -66,12 +65,6 @@ fn interface(device: &Path, port: &str) -> Option<String> {
 fn gids(port: &Path) -> Vec<String> {
     let gids = (0..MOST_GIDS).filter_map(|index| files::value(port.join(format!("gids/{index}"))));
     // InfiniBand fills unused entries with the subnet prefix alone.
-    let unused = |gid: &str| {
-        ["0000", "fe80"]
-            .iter()
-            .any(|start| gid == format!("{start}{}", ":0000".repeat(7)))
-    };
-    let mut gids: Vec<_> = gids.filter(|gid| !unused(gid)).collect();
-    gids.dedup();
-    gids
+    let unused = ["0000", "fe80"].map(|start| format!("{start}{}", ":0000".repeat(7)));
+    gids.filter(|gid| !unused.contains(gid)).dedup().collect()
 }

@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::job::Job;
 use super::software::elf::Elf;
 use super::software::{self, search, strings};
 use super::{child, files};
-use crate::case::{Component, Gap, LauncherFamily, Slurm};
+use crate::case::{Component, Gap, Slurm};
+use crate::launcher::srun;
+use crate::scheduler::slurm;
 
 const CONFIGURATIONS: [&str; 3] = [
     "/etc/slurm/slurm.conf",
@@ -15,25 +19,17 @@ const CONFIGURATIONS: [&str; 3] = [
 ];
 
 pub(super) fn examine(job: &Job, gaps: &mut Vec<Gap>) -> Option<Slurm> {
-    let invocation = &job.request.invocation;
-    let launcher = invocation
-        .launcher_path
-        .as_ref()
-        .filter(|_| invocation.family == LauncherFamily::Srun);
-    let srun = launcher
-        .map(|path| job.path(path))
-        .or_else(|| job.which("srun"))?;
+    let is_srun = job.request.invocation.family == srun::RECORD.family;
+    let launcher = job.launcher().filter(|_| is_srun);
+    // A site's wrapper script is never run, so look for the program behind it.
+    let on_path = job.on_path(srun::RECORD.commands.0);
+    let mut candidates = launcher.clone().into_iter().chain(on_path);
+    let srun = candidates.find(|file| Elf::open(file).is_some())?;
     let prefix = search::prefix_of(&files::real(&srun));
-    let standard = CONFIGURATIONS
-        .iter()
-        .map(PathBuf::from)
-        .chain([prefix.join("etc/slurm.conf")]);
-    let file = job
-        .variable("SLURM_CONF")
-        .map(|file| job.path(file))
-        .into_iter()
-        .chain(standard)
-        .find(|file| file.is_file());
+    let mut standard = CONFIGURATIONS.map(PathBuf::from).to_vec();
+    standard.push(prefix.join("etc/slurm.conf"));
+    let standard = standard.into_iter().find(|file| file.is_file());
+    let file = job.file(slurm::CONFIGURATION).or(standard);
     // Without a file, every Slurm command goes looking for a controller.
     if file.is_none() && launcher.is_none() {
         return None;
@@ -47,86 +43,75 @@ pub(super) fn examine(job: &Job, gaps: &mut Vec<Gap>) -> Option<Slurm> {
         command.args(arguments);
         let ran = child::run(command);
         if !ran.succeeded() {
-            gaps.push(ran.gap(
-                "slurm",
-                &format!("{} {}", files::base_name(program), arguments.join(" ")),
-            ));
+            let line = format!("{} {}", files::base_name(program), arguments.join(" "));
+            gaps.push(ran.gap("slurm", &line));
         }
-        ran.succeeded().then_some(ran.output)
+        ran.answer()
     };
     let version = ask(&srun, &["--version"]);
     let mpi_types = mpi_types(&ask(&srun, &["--mpi=list"]).unwrap_or_default());
     let configuration = match file {
-        Some(file) => Some(with_includes(&file, 4)),
+        Some(file) => Some(with_includes(String::new(), &file, 4)),
         None => ask(&srun.with_file_name("scontrol"), &["show", "config"]),
     };
-    let configured = |key, default: &str| {
-        configuration
-            .as_ref()
-            .map(|text| value(text, key).unwrap_or(default).to_owned())
+    let given = |key| value(configuration.as_ref()?, key);
+    let configured = |key, default| {
+        Some(
+            value(configuration.as_ref()?, key)
+                .unwrap_or(default)
+                .into(),
+        )
     };
-    let except = configuration
-        .as_ref()
-        .and_then(|text| value(text, "PropagateResourceLimitsExcept"));
     Some(Slurm {
         version: version
             .and_then(|text| Some(text.lines().last()?.split_whitespace().nth(1)?.into())),
-        pmix_version: pmix_version(
-            &prefix,
-            configuration
-                .as_deref()
-                .and_then(|text| value(text, "PluginDir")),
-        ),
+        pmix_version: pmix_version(&prefix, given("PluginDir")),
         mpi_types,
         mpi_default: configured("MpiDefault", "none"),
         propagates: configured("PropagateResourceLimits", "ALL"),
-        propagates_except: except.map(Into::into),
-        hwloc_version: loaded_version(&prefix.join("sbin/slurmstepd"), Component::Hwloc),
+        propagates_except: given("PropagateResourceLimitsExcept").map(Into::into),
+        hwloc_version: loaded_version(&prefix.join(slurm::STEP_DAEMON), Component::Hwloc),
     })
 }
 
 /// The types in the output of `srun --mpi=list`, whose form changed in 22.05.
 fn mpi_types(output: &str) -> Vec<String> {
-    let lines = output
-        .lines()
-        .skip_while(|line| !line.contains("types are"))
-        .skip(1);
-    let lines = lines.map(|line| line.trim().trim_start_matches("srun: "));
-    let lists = lines.map(|line| {
-        line.split_once("versions available:")
-            .map_or(line, |(_, versions)| versions)
+    let (_, list) = output.split_once("types are").unwrap_or_default();
+    let types = list.lines().skip(1).flat_map(|line| {
+        let line = line.trim().trim_start_matches(srun::RECORD.commands.0);
+        let line = line.trim_start_matches(": ");
+        let versions = line.split_once("versions available:");
+        versions.map_or(line, |(_, list)| list).split(',')
     });
-    let types = lists.flat_map(|list| list.split(',')).map(str::trim);
-    types
-        .filter(|name| !name.is_empty() && !name.contains(' '))
-        .map(Into::into)
-        .collect()
+    let is_name = |name: &&str| !name.is_empty() && !name.contains(' ');
+    types.map(str::trim).filter(is_name).map_into().collect()
 }
 
-fn with_includes(file: &Path, depth: u8) -> String {
-    let text = files::read(file).unwrap_or_default();
-    let expand = |line: &str| match line.trim().split_once([' ', '\t']) {
-        Some((word, path)) if word.eq_ignore_ascii_case("include") && depth > 0 => {
-            with_includes(&files::folder_of(file).join(path.trim()), depth - 1)
+/// `before`, and then a file's lines with those of the files that it includes.
+fn with_includes(mut before: String, file: &Path, depth: u8) -> String {
+    for line in files::read(file).unwrap_or_default().lines() {
+        let mut words = line.split_whitespace();
+        match (words.next(), words.next()) {
+            (Some(word), Some(path)) if word.eq_ignore_ascii_case("include") && depth > 0 => {
+                let cluster = value(&before, "ClusterName")
+                    .unwrap_or_default()
+                    .to_lowercase();
+                let file = files::folder_of(file).join(path.replace("%c", &cluster));
+                before = with_includes(before, &file, depth - 1);
+            }
+            _ => before.extend([line, "\n"]),
         }
-        _ => format!("{line}\n"),
-    };
-    text.lines().map(expand).collect()
+    }
+    before
 }
 
 /// The last value of a key in slurm.conf, or in the output of `scontrol show config`.
 fn value<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let pairs = text
-        .lines()
-        .filter_map(|line| line.split('#').next()?.split_once('='));
-    let (_, value) = pairs
-        .rev()
-        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
-    value
-        .split_whitespace()
-        .next()
-        .map(|value| value.trim_matches('"'))
-        .filter(|value| *value != "(null)")
+    let value = text.lines().rev().find_map(|line| {
+        let (name, value) = line.split('#').next()?.split_once('=')?;
+        name.trim().eq_ignore_ascii_case(key).then_some(value)
+    })?;
+    Some(value.split_whitespace().next()?.trim_matches('"')).filter(|value| *value != "(null)")
 }
 
 /// The version of a library that a daemon loads. The job's variables do not reach a daemon.
@@ -137,21 +122,17 @@ fn loaded_version(program: &Path, component: Component) -> Option<String> {
 
 /// The version of the PMIx that Slurm's plugin opens.
 fn pmix_version(prefix: &Path, configured: Option<&str>) -> Option<String> {
+    let configured = configured.into_iter().flat_map(std::env::split_paths);
     let standard = search::library_folders(prefix)
-        .into_iter()
-        .flat_map(|lib| [lib.join("slurm"), lib.join("slurm-wlm")]);
-    let folders = configured
-        .into_iter()
-        .flat_map(|list| list.split(':'))
-        .map(PathBuf::from)
-        .chain(standard);
-    let plugin = search::first(&folders.collect::<Vec<_>>(), "mpi_pmix.so")?;
+        .map(|lib| ["slurm", "slurm-wlm"].map(|name| lib.join(name)));
+    let folders = configured.chain(standard.concat()).collect_vec();
+    let plugin = search::first(&folders, "mpi_pmix.so")?;
     let elf = Elf::open(&plugin)?;
     let named = strings::near(elf.constants(), "libpmix.so", |text| {
         text.contains("libpmix.so") && !text.contains(' ')
     })?;
-    let folder = strings::all(elf.constants())
-        .map(|(_, text)| text)
+    let folder = elf
+        .strings()
         .find(|text| text.starts_with('/') && text.contains("pmix") && text.contains("/lib"));
     let mut folders = search::folders_for(&elf, &plugin, &[]);
     folders.splice(..0, folder.map(PathBuf::from));
@@ -175,20 +156,16 @@ mod tests {
     fn reads_a_configuration_with_includes() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("slurm.conf");
-        std::fs::write(
-            &file,
-            "MpiDefault=none\nInclude more.conf\n#MpiDefault=pmi2\n",
-        )
-        .unwrap();
-        std::fs::write(
-            folder.path().join("more.conf"),
-            "mpidefault=pmix # ours\ninclude slurm.conf.absent\n",
-        )
-        .unwrap();
-        assert_eq!(value(&with_includes(&file, 4), "MpiDefault"), Some("pmix"));
+        let main =
+            "ClusterName=Lab\nMpiDefault=none\nInclude %c-more.conf # why\n#MpiDefault=pmi2\n";
+        let more = "mpidefault=pmix # ours\ninclude slurm.conf.absent\n";
+        std::fs::write(&file, main).unwrap();
+        std::fs::write(file.with_file_name("lab-more.conf"), more).unwrap();
+        let default = |text: &str| value(text, "MpiDefault").map(String::from);
         assert_eq!(
-            value("MpiDefault              = (null)", "MpiDefault"),
-            None
+            default(&with_includes(String::new(), &file, 4)).unwrap(),
+            "pmix"
         );
+        assert_eq!(default("MpiDefault              = (null)"), None);
     }
 }

@@ -5,15 +5,12 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::{gpu, rdma, topology};
+use crate::case::{LocalDevice, RdmaPort};
 
 /// Builds a tree from lines of `path = text` and `path -> target`.
-fn tree(listing: &str) -> TempDir {
+pub(super) fn tree(listing: &str) -> TempDir {
     let root = tempfile::tempdir().unwrap();
-    for line in listing
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-    {
+    for line in listing.trim().lines().map(str::trim) {
         let link = line.split_once(" -> ");
         let (path, rest) = link.or(line.split_once(" = ")).unwrap();
         let path = root.path().join(path);
@@ -50,38 +47,17 @@ fn reads_infiniband_and_roce_ports() {
     let [mana, unserved, first, second] = &rdma::ports(root.path())[..] else {
         panic!("four ports")
     };
-    assert_eq!(
-        (mana.gids.len(), mana.interface.as_deref()),
-        (0, Some("eth1"))
-    );
-    assert_eq!(
-        mana.access_error.as_deref(),
-        Some("No such file or directory")
-    );
-    assert!(
-        unserved
-            .access_error
-            .as_ref()
-            .unwrap()
-            .contains("ib_uverbs")
-    );
-    assert_eq!(
-        (first.state.as_str(), first.gids.len(), &first.access_error),
-        ("ACTIVE", 1, &None)
-    );
+    let denied = |port: &RdmaPort| port.access_error.clone().unwrap_or_default();
+    assert!(mana.gids.is_empty());
+    assert_eq!(mana.interface.as_deref(), Some("eth1"));
+    assert_eq!(denied(mana), "No such file or directory");
+    assert!(denied(unserved).contains("ib_uverbs"));
+    assert_eq!((first.state.as_str(), first.gids.len()), ("ACTIVE", 1));
+    assert_eq!(first.access_error, None);
     assert_eq!(first.driver.as_deref(), Some("mlx5_core"));
-    assert_eq!(
-        first.device_file.as_deref(),
-        Some("/dev/infiniband/uverbs3")
-    );
-    assert_eq!(
-        (
-            second.port,
-            second.state.as_str(),
-            second.interface.as_deref()
-        ),
-        (2, "DOWN", Some("ib1"))
-    );
+    assert_eq!(first.device_file, Some("/dev/infiniband/uverbs3".into()));
+    assert_eq!((second.port, second.state.as_str()), (2, "DOWN"));
+    assert_eq!(second.interface.as_deref(), Some("ib1"));
 }
 
 #[test]
@@ -99,10 +75,8 @@ fn reads_gpus_and_passes_over_the_console_adapter() {
         proc/driver/nvidia/gpus/0000:17:00.0/information = Model: \t NVIDIA A100"
     ));
     let found = gpu::examine(root.path()).unwrap();
-    assert_eq!(
-        (found.vendor.as_str(), found.driver_version.as_deref()),
-        ("nvidia", Some("550.54.15"))
-    );
+    assert_eq!(found.vendor, "nvidia");
+    assert_eq!(found.driver_version.unwrap(), "550.54.15");
     assert_eq!(found.devices, ["NVIDIA A100 (0000:17:00.0)"]);
     assert_eq!(gpu::cards(root.path())[0].1.numa_node, Some(1));
 }
@@ -127,21 +101,11 @@ fn reads_two_packages_of_two_dies() {
         }
     }
     let found = topology::sysfs::read(tree(&listing).path()).unwrap();
-    assert_eq!(
-        (found.packages, found.dies, found.cores, found.threads),
-        (2, 4, 4, 8)
-    );
-    assert_eq!(
-        (
-            found.numa_nodes[1].package,
-            found.numa_nodes[1].memory_bytes
-        ),
-        (1, 2 << 20)
-    );
-    let devices: Vec<_> = found
-        .devices
-        .iter()
-        .map(|device| (device.name.as_str(), device.numa_node))
-        .collect();
-    assert_eq!(devices, [("eth0", None), ("mlx5_0", Some(1))]);
+    assert_eq!((found.packages, found.dies), (2, 4));
+    assert_eq!((found.cores, found.threads), (4, 8));
+    assert_eq!(found.numa_nodes[1].package, 1);
+    assert_eq!(found.numa_nodes[1].memory_bytes, 2 << 20);
+    let nic = LocalDevice::new("nic", "eth0".into(), None);
+    let adapter = LocalDevice::new("rdma", "mlx5_0".into(), Some(1));
+    assert_eq!(found.devices, [nic, adapter]);
 }

@@ -1,14 +1,15 @@
 //! The operating system, the user, the limits, and the container or allocation around the job.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use nix::sys::resource::{self, RLIM_INFINITY, getrlimit, setrlimit};
 use nix::unistd::{Pid, Uid, User};
+use procfs::process::Process;
+use procfs::{Current, Meminfo};
 
+use super::files;
 use super::job::Job;
-use super::{ffi, files};
-use crate::case::{Gap, Limit, Limits, Resource, System, ranges};
+use crate::case::{Limit, Limits, Resource, Segments, System, ranges};
 
 const KERNEL_MODULES: &[&str] = &[
     "amdgpu",
@@ -34,131 +35,87 @@ const KERNEL_MODULES: &[&str] = &[
     "xpmem",
 ];
 
-/// Each scheduler with a variable that holds its job id. Grid Engine's name is too plain to go first.
-const SCHEDULERS: [(&str, &str); 6] = [
-    ("slurm", "SLURM_JOB_ID"),
-    ("slurm", "SLURM_JOBID"),
-    ("pbs", "PBS_JOBID"),
-    ("lsf", "LSB_JOBID"),
-    ("flux", "FLUX_JOB_ID"),
-    ("sge", "JOB_ID"),
-];
-
-pub(super) fn examine(job: &Job, _: &mut Vec<Gap>) -> System {
-    let kernel = nix::sys::utsname::uname().ok();
+pub(super) fn examine(job: &Job) -> System {
+    let kernel = nix::sys::utsname::uname().map(|it| files::text(it.release()));
     let release = files::read("/etc/os-release")
         .or_else(|_| files::read("/usr/lib/os-release"))
         .unwrap_or_default();
-    let scheduler = SCHEDULERS.iter().find_map(|&(name, variable)| {
-        let id = job
-            .variable(variable)
-            .filter(|_| name != "sge" || job.variable("SGE_ROOT").is_some())?;
-        Some((name, id))
-    });
-    let modules = job
-        .variable("LOADEDMODULES")
-        .into_iter()
-        .flat_map(|list| list.split(':'));
+    let scheduler = crate::scheduler::job(&job.environment);
     let loaded = KERNEL_MODULES
         .iter()
         .filter(|name| Path::new("/sys/module").join(name).exists());
+    let distribution = files::field(&release, "PRETTY_NAME=").unwrap_or_default();
+    let user = job.variable("USER").or(job.variable("LOGNAME"));
     System {
-        distribution: files::field(&release, "PRETTY_NAME=")
-            .unwrap_or_default()
-            .trim_matches('"')
-            .into(),
-        kernel: kernel
-            .map(|kernel| files::text(kernel.release()))
-            .unwrap_or_default(),
+        distribution: distribution.trim_matches('"').into(),
+        kernel: kernel.unwrap_or_default(),
         architecture: std::env::consts::ARCH.into(),
-        user: job
-            .variable("USER")
-            .or(job.variable("LOGNAME"))
-            .unwrap_or_default()
-            .into(),
+        user: user.unwrap_or_default().into(),
         uid: Uid::effective().as_raw(),
         home: job.variable("HOME").map(Into::into),
         allowed_cpus: allowed_cpus().unwrap_or_default(),
-        memory_bytes: files::read("/proc/meminfo")
-            .ok()
-            .and_then(|text| kilobytes(files::field(&text, "MemTotal:")?)),
+        memory_bytes: Meminfo::current().ok().map(|memory| memory.mem_total),
         user_tasks: user_tasks(),
         ptrace_scope: files::number("/proc/sys/kernel/yama/ptrace_scope"),
-        cma: ffi::process::can_read_other_memory(),
+        umask: job
+            .request
+            .umask
+            .or_else(|| Process::myself().ok()?.status().ok()?.umask),
+        segments: segments(),
         kernel_modules: loaded.map(|&name| name.into()).collect(),
         container: container(job),
-        scheduler: scheduler.map(|(name, _)| name.into()),
+        scheduler: scheduler.map(|(scheduler, _)| scheduler.name.into()),
         job_id: scheduler.map(|(_, id)| id.into()),
-        modules: modules.map(Into::into).collect(),
+        modules: job.list("LOADEDMODULES").map(Into::into).collect(),
+        ..System::default()
     }
 }
 
 /// The user's name. It is a probe of its own, as it may ask a directory server.
-pub(super) fn user_name(_: &Job, _: &mut Vec<Gap>) -> Option<String> {
+pub(super) fn user_name() -> Option<String> {
     Some(User::from_uid(Uid::effective()).ok()??.name)
 }
 
-/// The bytes in an amount such as `1024 kB`.
-pub(super) fn kilobytes(amount: &str) -> Option<u64> {
-    amount
-        .split_whitespace()
-        .next()?
-        .parse::<u64>()
-        .ok()?
-        .checked_mul(1024)
+fn segments() -> Option<Segments> {
+    let all = procfs::SharedMemorySegments::current().ok()?.0;
+    let uid = Uid::effective().as_raw();
+    let own_stale = all
+        .iter()
+        .filter(|it| u32::from(it.uid) == uid && it.nattch == 0);
+    Some(Segments {
+        used: all.len() as u64,
+        most: files::number("/proc/sys/kernel/shmmni")?,
+        own_stale: own_stale.count() as u64,
+    })
 }
 
 fn allowed_cpus() -> Option<String> {
     let Ok(set) = nix::sched::sched_getaffinity(Pid::this()) else {
         // The call fails on a machine with more CPUs than its fixed set holds.
-        return files::field(
-            &files::read("/proc/self/status").ok()?,
-            "Cpus_allowed_list:",
-        )
-        .map(Into::into);
+        let spans = Process::myself().ok()?.status().ok()?.cpus_allowed_list?;
+        let cpus = spans.into_iter().flat_map(|(first, last)| first..=last);
+        return Some(ranges::fold_numbers(cpus));
     };
     let cpus = (0..nix::sched::CpuSet::count()).filter(|&cpu| set.is_set(cpu) == Ok(true));
-    Some(ranges::fold_numbers(
-        cpus.filter_map(|cpu| cpu.try_into().ok()),
-    ))
+    Some(ranges::fold_numbers(cpus.map(|cpu| cpu as u32)))
 }
 
 /// The user's processes and threads, less those of the probes.
 pub(super) fn user_tasks() -> Option<u64> {
-    let (uid, own) = (Uid::current().as_raw(), std::process::id().to_string());
-    let mut pids = files::names("/proc");
-    pids.retain(|name| name.starts_with(|c: char| c.is_ascii_digit()));
-    let threads = |pid: &String| {
-        let folder = Path::new("/proc").join(pid);
-        folder
-            .metadata()
-            .ok()
-            .filter(|folder| folder.uid() == uid && *pid != own)?;
-        let stat = files::read(folder.join("stat")).ok()?;
-        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-        fields.nth(1).filter(|parent| *parent != own)?;
-        fields.nth(15)?.parse::<u64>().ok()
-    };
-    (!pids.is_empty()).then(|| pids.iter().filter_map(threads).sum())
+    let (uid, own) = (Uid::current().as_raw(), Pid::this().as_raw());
+    let all = procfs::process::all_processes().ok()?.flatten();
+    let users = all.filter(|process| process.uid().is_ok_and(|owner| owner == uid));
+    let stats = users.filter_map(|process| process.stat().ok());
+    let others = stats.filter(|stat| stat.pid != own && stat.ppid != own);
+    Some(others.map(|stat| stat.num_threads.unsigned_abs()).sum())
 }
 
 fn container(job: &Job) -> Option<String> {
-    let variables = [
-        ("APPTAINER_CONTAINER", "apptainer"),
-        ("SINGULARITY_CONTAINER", "singularity"),
-        ("SHIFTER_RUNTIME", "shifter"),
-        ("CH_RUNNING", "charliecloud"),
-        ("KUBERNETES_SERVICE_HOST", "kubernetes"),
-    ];
-    let marks = [
-        ("/.singularity.d", "apptainer"),
-        ("/run/.containerenv", "podman"),
-        ("/.dockerenv", "docker"),
-    ];
-    let by_variable = variables
-        .iter()
-        .find(|(name, _)| job.variable(name).is_some());
-    let found = by_variable.or_else(|| marks.iter().find(|(mark, _)| Path::new(mark).exists()));
+    let runtimes = crate::container::ALL.iter().flat_map(|it| it.signs);
+    let signs = runtimes.chain(&[("KUBERNETES_SERVICE_HOST", "kubernetes")]);
+    let by_variable = signs.clone().find(|(name, _)| job.variable(name).is_some());
+    let is_file = |(sign, _): &&(&str, _)| sign.starts_with('/') && Path::new(sign).exists();
+    let found = by_variable.or_else(|| signs.clone().find(is_file));
     found
         .map(|&(_, name)| name.into())
         .or_else(|| files::value("/run/systemd/container"))
@@ -181,13 +138,8 @@ pub(super) fn own_limits() -> Limits {
     let finite = |value| (value != RLIM_INFINITY).then_some(value);
     let limit = |&resource: &Resource| {
         let (soft, hard) = getrlimit(rlimit(resource)).ok()?;
-        Some((
-            resource,
-            Limit {
-                soft: finite(soft),
-                hard: finite(hard),
-            },
-        ))
+        let (soft, hard) = (finite(soft), finite(hard));
+        Some((resource, Limit { soft, hard }))
     };
     Resource::ALL.iter().filter_map(limit).collect()
 }

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use itertools::Itertools;
+
 use super::attempts::{self, Attempts};
 use super::job::Job;
 use super::software::elf::Elf;
@@ -30,21 +32,16 @@ pub(super) const QUIET: [(&str, &str); 11] = [
 /// A child that loads the job's UCX, if it has one.
 pub(super) fn command(job: &Job, software: &Software, verb: &str) -> Option<Command> {
     software.library("libucp")?;
-    let paths = |stems: &[&str]| -> Vec<&str> {
-        stems
-            .iter()
-            .filter_map(|stem| Some(software.library(stem)?.path.as_str()))
-            .collect()
-    };
+    let path = |stem: &&str| Some(&software.library(stem)?.path);
+    let paths = |stems: &'static [&str]| stems.iter().filter_map(path);
     let mut command = job.isolated(verb);
     command
         .args(paths(&["libucs", "libuct", "libucp"]))
+        .envs(super::settings::ucx_overrides(job, software))
         .envs(QUIET);
     // libucm and libucs need each other, so only the loader can bring in the job's copies of both.
-    command.env(
-        "LD_PRELOAD",
-        paths(&["libucp", "libuct", "libucs", "libucm", "libibverbs"]).join(":"),
-    );
+    let preload = paths(&["libucp", "libuct", "libucs", "libucm", "libibverbs"]).join(":");
+    command.env("LD_PRELOAD", preload);
     Some(command)
 }
 
@@ -52,18 +49,14 @@ pub(super) fn command(job: &Job, software: &Software, verb: &str) -> Option<Comm
 pub(super) fn examine(job: &Job, software: &Software, gaps: &mut Vec<Gap>) -> Option<Ucx> {
     let libucp = software.library("libucp")?;
     let command = || {
-        let mut command = command(job, software, "ucx").unwrap_or_else(|| job.isolated("ucx"));
+        let mut command = command(job, software, "ucx")?;
         command.env("UCX_MODULES", "all");
-        command
+        Some(command)
     };
-    let first_error = |lines: &[&str]| {
-        lines
-            .iter()
-            .find_map(|line| message(line, &["ERROR", "FATAL"]))
-            .map(Into::into)
-    };
-    // Only the ucx_info program holds these, and reading it cannot fail as running it can.
-    let tool = Elf::open(&search::prefix_of(Path::new(&libucp.real_path)).join("bin/ucx_info"));
+    let error = |line: &&str| message(line, &["ERROR", "FATAL"]).map(String::from);
+    let first_error = |lines: &[&str]| lines.iter().find_map(error);
+    // Only the ucx_info program holds these. It is read and not run, since running it may hang.
+    let tool = Elf::open(search::prefix_of(Path::new(&libucp.real_path)).join("bin/ucx_info"));
     let constants = tool.as_ref().map(Elf::constants).unwrap_or_default();
     let is_revision = |text: &str| {
         (7..=12).contains(&text.len()) && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
@@ -89,16 +82,9 @@ pub(super) fn worker(
         return (None, Vec::new());
     };
     let ran = child::run_on_devices(command);
-    let mut messages = Vec::new();
-    for text in ran
-        .output
-        .lines()
-        .filter_map(|line| message(line, &["WARN", "ERROR", "FATAL"]))
-    {
-        if messages.len() < MOST_MESSAGES && !messages.iter().any(|known| known == text) {
-            messages.push(text.to_owned());
-        }
-    }
+    let lines = ran.output.lines();
+    let logged = lines.filter_map(|line| message(line, &["WARN", "ERROR", "FATAL"]));
+    let mut messages: Vec<String> = logged.unique().take(MOST_MESSAGES).map_into().collect();
     let (mut records, _) = isolated::receive::<Result<(), String>>(&ran.output);
     let result = records.pop().map(|(_, result)| result);
     match &result {

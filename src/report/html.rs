@@ -1,7 +1,9 @@
 //! A ticket as one HTML file, which runs no script and loads nothing.
 
+use itertools::Itertools;
+
 use super::text::finish;
-use super::ticket::{Block, Card, Kind, Row, Ticket};
+use super::ticket::{Block, Diagnostic, Kind, Row, Ticket};
 
 const HEAD: &str = r#"<!DOCTYPE html>
 <html lang="en">
@@ -10,14 +12,14 @@ const HEAD: &str = r#"<!DOCTYPE html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#;
 
 pub(super) fn render(ticket: &Ticket) -> String {
-    let title = ticket.cards.first().map_or("", |card| &card.title);
+    let title = ticket.diagnostics.first().map_or("", |it| &it.title);
     let mut lines = vec![
         HEAD.into(),
         tag("title", &format!("mpi-doctor: {title}")),
         format!("<style>\n{}</style>", include_str!("ticket.css")),
     ];
-    for (at, one) in ticket.cards.iter().enumerate() {
-        lines.push(card(one, if at == 0 { "h1" } else { "h2" }));
+    for (at, one) in ticket.diagnostics.iter().enumerate() {
+        lines.push(diagnostic(one, if at == 0 { "h1" } else { "h2" }));
     }
     for section in &ticket.sections {
         lines.push(format!("<section>{}", tag("h2", &section.title)));
@@ -33,19 +35,13 @@ pub(super) fn render(ticket: &Ticket) -> String {
     finish(&lines)
 }
 
-fn card(card: &Card, heading: &str) -> String {
-    let (tone, title) = (card.tone, escape(&card.title));
-    let id = card
-        .id
-        .as_ref()
-        .map(|id| tag("small", id))
-        .unwrap_or_default();
+fn diagnostic(diagnostic: &Diagnostic, heading: &str) -> String {
+    let (level, title) = (diagnostic.level, escape(&diagnostic.title));
+    let id = diagnostic.id.iter().map(|id| tag("small", id)).join("");
     let headline =
-        format!(r#"<{heading}><span class="tone">{tone}:</span> {title} {id}</{heading}>"#);
-    format!(
-        "<article class=\"{tone}\">{headline}\n{}</article>",
-        rows(&card.rows.0)
-    )
+        format!(r#"<{heading}><span class="level">{level}:</span> {title} {id}</{heading}>"#);
+    let rows = rows(&diagnostic.rows.0);
+    format!("<article class=\"{level}\">{headline}\n{rows}</article>")
 }
 
 fn rows(rows: &[Row]) -> String {
@@ -62,15 +58,13 @@ fn rows(rows: &[Row]) -> String {
 }
 
 fn table(head: &[&str], rows: &[Vec<String>]) -> String {
-    let head: String = head.iter().map(|name| tag("th", name)).collect();
-    let rows = rows
-        .iter()
-        .map(|row| row.iter().map(|cell| tag("td", cell)).collect::<String>());
-    let rows: String = std::iter::once(head)
-        .chain(rows)
-        .map(|cells| format!("<tr>{cells}</tr>\n"))
-        .collect();
-    format!("<div class=\"table\"><table>\n{rows}</table></div>")
+    let head = head.iter().map(|name| tag("th", name)).join("");
+    let mut lines = format!("<tr>{head}</tr>\n");
+    for row in rows {
+        let cells = row.iter().map(|cell| tag("td", cell)).join("");
+        lines += &format!("<tr>{cells}</tr>\n");
+    }
+    format!("<div class=\"table\"><table>\n{lines}</table></div>")
 }
 
 fn tag(name: &str, text: &str) -> String {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::inert::{CI_MARKERS, is_active};
+use super::escape::{CI_MARKERS, needs_escape};
 
 /// Indented JSON, with a final line break.
 pub(crate) fn render(value: &impl Serialize) -> String {
@@ -13,7 +13,7 @@ pub(crate) fn render(value: &impl Serialize) -> String {
     // These characters occur only inside strings, where an escape means the same.
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
-        if c == '\n' || !is_active(c) {
+        if c == '\n' || !needs_escape(c) {
             safe.push(c);
             continue;
         }

@@ -1,6 +1,5 @@
 //! Reads a saved JSON report, however mail and editors have treated it.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -9,12 +8,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::error::Category;
 
+use super::limits::{self, MOST_BYTES};
 use super::{Report, SCHEMA, Saved, clip, terminal_safe};
 use crate::case::Case;
 use crate::knowledge::Knowledge;
-
-/// Far more than a report of a thousand different nodes.
-const MOST_BYTES: u64 = 256 << 20;
 
 /// A report shows within so many bytes that it is one. Other large files are not read on.
 const START_BYTES: u64 = 1 << 20;
@@ -40,8 +37,8 @@ pub(crate) enum LoadError {
     Newer(u64),
     #[error("the report is damaged, or from a newer mpi-doctor: {0}")]
     Damaged(String),
-    #[error("it is larger than {} MiB, which no report is", MOST_BYTES >> 20)]
-    TooLarge,
+    #[error("it has more than {0}, which is past the limit for a report")]
+    TooLarge(String),
 }
 
 /// Read first, since a newer report may differ in all the rest.
@@ -71,11 +68,23 @@ struct StoredFinding {
 impl Report {
     /// Reads a saved report, and diagnoses it with today's rules. `-` is standard input.
     pub(crate) fn load(path: &Path, knowledge: &Knowledge) -> Result<Self, LoadError> {
-        let stored = parse(&read(path)?)?;
+        Self::load_noting_size(path, knowledge, &mut || ())
+    }
+
+    /// As [`Self::load`], and calls `is_large` before it reads more than a mebibyte.
+    pub(crate) fn load_noting_size(
+        path: &Path,
+        knowledge: &Knowledge,
+        is_large: &mut dyn FnMut(),
+    ) -> Result<Self, LoadError> {
+        let mut stored = parse(&String::from_utf8_lossy(&read(path, is_large)?))?;
+        if let Some(limit) = limits::exceeded_by_ranges(&mut stored.case) {
+            return Err(LoadError::TooLarge(limit));
+        }
         let cause = stored.findings.into_iter().next();
         let cause = cause
             .filter(|first| first.severity == "error")
-            .map(|first| first.id);
+            .map(|first| knowledge.current_id(&first.id).into());
         Ok(Self {
             anonymized: stored.anonymized,
             saved: Some(Saved { cause }),
@@ -85,11 +94,8 @@ impl Report {
 }
 
 /// The text of a file that starts as a JSON object does.
-fn read(path: &Path) -> Result<String, LoadError> {
-    let file: Box<dyn Read> = match path == Path::new("-") {
-        true => Box::new(io::stdin().lock()),
-        false => Box::new(File::open(path)?),
-    };
+fn read(path: &Path, is_large: &mut dyn FnMut()) -> Result<Vec<u8>, LoadError> {
+    let (file, _) = crate::log::open(path)?;
     let (mut text, _) = crate::log::unpack(file)?;
     let mut bytes = Vec::new();
     let mut read_more =
@@ -108,15 +114,17 @@ fn read(path: &Path) -> Result<String, LoadError> {
         }
         Some(_) => return Err(LoadError::NotJson),
     };
-    if bytes.len() as u64 > START_BYTES && !has_own_key(&String::from_utf8_lossy(&bytes)) {
-        return Err(LoadError::Foreign);
+    if bytes.len() as u64 > START_BYTES {
+        if !has_own_key(&String::from_utf8_lossy(&bytes)) {
+            return Err(LoadError::Foreign);
+        }
+        is_large();
     }
     read_more(MOST_BYTES, &mut bytes)?;
     if bytes.len() as u64 > MOST_BYTES {
-        return Err(LoadError::TooLarge);
+        return Err(LoadError::TooLarge(format!("{} MiB", MOST_BYTES >> 20)));
     }
-    Ok(String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+    Ok(bytes)
 }
 
 fn has_own_key(text: &str) -> bool {
@@ -124,6 +132,12 @@ fn has_own_key(text: &str) -> bool {
 }
 
 fn parse(text: &str) -> Result<Stored, LoadError> {
+    if let Some(limit) = limits::exceeded(text) {
+        return Err(match has_own_key(text) {
+            true => LoadError::TooLarge(limit),
+            false => LoadError::Foreign,
+        });
+    }
     // What follows the report, such as a mail's signature, does no harm.
     let reader = || serde_json::Deserializer::from_str(text);
     let damaged = |error: serde_json::Error| {

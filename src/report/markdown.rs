@@ -1,17 +1,16 @@
 //! A ticket as GitHub's Markdown. Whatever comes from the job is escaped, or is code.
 
+use itertools::Itertools;
+
 use super::text::finish;
-use super::ticket::{Block, Card, Kind, Row, Ticket};
+use super::ticket::{Block, Diagnostic, Kind, Row, Ticket};
 
 pub(super) fn render(ticket: &Ticket) -> String {
     let mut lines = Vec::new();
-    for (at, card) in ticket.cards.iter().enumerate() {
-        lines.push(format!(
-            "{} {}",
-            if at == 0 { "##" } else { "###" },
-            headline(card)
-        ));
-        lines.extend(rows(&card.rows.0));
+    for (at, diagnostic) in ticket.diagnostics.iter().enumerate() {
+        let level = if at == 0 { "##" } else { "###" };
+        lines.push(format!("{level} {}", headline(diagnostic)));
+        lines.extend(rows(&diagnostic.rows.0));
         lines.push(String::new());
     }
     for section in &ticket.sections {
@@ -30,14 +29,10 @@ pub(super) fn render(ticket: &Ticket) -> String {
     finish(&lines)
 }
 
-fn headline(card: &Card) -> String {
-    let id = card.id.as_ref().map(|id| format!(" ({})", code(id)));
-    format!(
-        "{}: {}{}",
-        card.tone,
-        escape(&card.title),
-        id.unwrap_or_default()
-    )
+fn headline(diagnostic: &Diagnostic) -> String {
+    let headline = format!("{}: {}", diagnostic.level, escape(&diagnostic.title));
+    let id = diagnostic.id.as_ref().map(|id| format!(" ({})", code(id)));
+    headline + &id.unwrap_or_default()
 }
 
 fn rows(rows: &[Row]) -> Vec<String> {
@@ -55,15 +50,10 @@ fn rows(rows: &[Row]) -> Vec<String> {
 }
 
 pub(crate) fn table(head: &[&str], rows: &[Vec<String>]) -> Vec<String> {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let head = [
-        head.iter().map(|name| name.to_string()).collect(),
-        vec!["---".into(); head.len()],
-    ];
-    let rows = rows
-        .iter()
-        .map(|row| row.iter().map(|cell| escape(cell)).collect());
-    head.into_iter().chain(rows).map(line).collect()
+    let head = [head.join(" | "), vec!["---"; head.len()].join(" | ")];
+    let cells = |row: &Vec<String>| row.iter().map(|cell| escape(cell)).join(" | ");
+    let lines = head.into_iter().chain(rows.iter().map(cells));
+    lines.map(|line| format!("| {line} |")).collect()
 }
 
 /// One line as plain text: no markup, link, mention or reference to an issue.

@@ -2,12 +2,12 @@
 
 use super::text::{finish, wrap};
 use super::{MASK, Report, clip, terminal_safe};
-use crate::case::{CaseKind, Certainty, Evidence, Finding, Fix, FixTrial, Outcome, Who};
+use crate::case::{CaseKind, Certainty, Evidence, Finding, Fix, FixTrial, Outcome, Severity, Who};
 
 #[derive(Default)]
-struct Letter(Vec<String>);
+struct Reply(Vec<String>);
 
-impl Letter {
+impl Reply {
     fn say(&mut self, text: &str) {
         self.0
             .extend(wrap(&terminal_safe(&text.replace('\n', " ")), "", ""));
@@ -30,108 +30,89 @@ impl Letter {
 }
 
 pub(super) fn render(report: &Report) -> String {
-    let mut letter = Letter::default();
-    letter.say("Hello,");
+    let mut reply = Reply::default();
+    reply.say("Hello,");
     let diagnosis = &report.diagnosis;
     match (diagnosis.root_cause(), diagnosis.outcome) {
-        (Some(cause), _) => explain(&mut letter, cause),
+        (Some(cause), _) => explain(&mut reply, cause),
         (None, Outcome::Ok) => {
-            letter.say("MPI started in the job that you sent, and the job did not fail.")
+            reply.say("MPI started in the job that you sent, and the job did not fail.")
         }
         (None, outcome) => {
-            letter.say(match outcome {
+            reply.say(match outcome {
                 Outcome::FailedLater => {
                     "MPI started, and your job failed later. We do not know why yet."
                 }
                 Outcome::Unknown => "What you sent shows no failure that we know.",
                 _ => "Your job did not get through MPI's start-up. We do not know why yet.",
             });
-            letter.cite("These lines stand out:", &diagnosis.suspicious);
+            reply.cite("These lines stand out:", &diagnosis.suspicious);
         }
     }
-    let risks = diagnosis
-        .findings
-        .iter()
-        .skip(diagnosis.root_cause().iter().len());
-    for risk in risks
-        .filter(|risk| risk.severity < crate::case::Severity::Note)
-        .take(3)
-    {
+    let others = &diagnosis.findings[diagnosis.root_cause().iter().len()..];
+    let risks = others.iter().filter(|it| it.severity < Severity::Note);
+    for risk in risks.take(3) {
         let fix = risk.fixes.first().map_or("", |fix| &fix.summary);
-        letter.say(&format!(
-            "We also noticed: {} {}",
-            sentence(&risk.title),
-            sentence(fix)
-        ));
+        let (title, fix) = (sentence(&risk.title), sentence(fix));
+        reply.say(&format!("We also noticed: {title} {fix}"));
     }
     if report.case.kind == CaseKind::Log
         || report.case.trials.is_empty() && diagnosis.outcome.start_up_failed()
     {
-        letter.say(match diagnosis.root_cause() {
+        reply.say(match diagnosis.root_cause() {
             Some(_) => "If it still fails, start the job like this and send us ticket.json:",
             None => "To tell us more, start the job like this and send us ticket.json:",
         });
-        letter.show(["mpi-doctor --verify --output ticket.json -- YOUR COMMAND"]);
+        reply.show(["mpi-doctor --verify --output ticket.json -- YOUR COMMAND"]);
     }
-    letter.0.push("Kind regards".into());
-    finish(&letter.0)
+    reply.0.push("Kind regards".into());
+    finish(&reply.0)
 }
 
-fn explain(letter: &mut Letter, cause: &Finding) {
+fn explain(reply: &mut Reply, cause: &Finding) {
     let opening = match cause.certainty {
         Certainty::Certain => "We found why your job failed:",
         Certainty::Likely => "This is the most likely reason why your job failed:",
         Certainty::Guess => "We can tell where your job failed, but not yet why:",
     };
-    letter.say(&format!("{opening} {}", sentence(&cause.title)));
-    cause
-        .explanation
-        .split("\n\n")
-        .for_each(|paragraph| letter.say(paragraph));
-    letter.cite("This shows it:", &cause.evidence);
-    let open = || {
-        cause
-            .fixes
-            .iter()
-            .filter(|fix| fix.trial != FixTrial::Failed)
-    };
+    reply.say(&format!("{opening} {}", sentence(&cause.title)));
+    for paragraph in cause.explanation.split("\n\n") {
+        reply.say(paragraph);
+    }
+    reply.cite("This shows it:", &cause.evidence);
+    let open = || cause.fixes.iter().filter(|it| it.trial != FixTrial::Failed);
     if let Some(fix) = open().find(|fix| fix.who == Who::User) {
-        advise(letter, fix);
+        advise(reply, fix);
     }
     if let Some(fix) = open().find(|fix| fix.who == Who::Admin) {
-        letter.say(&format!(
+        reply.say(&format!(
             "This part is for us, as it needs an administrator: {}",
             sentence(&fix.summary)
         ));
     }
-    if let Some(confirm) = cause
-        .confirm
-        .as_ref()
-        .filter(|_| cause.certainty != Certainty::Certain)
+    if cause.certainty != Certainty::Certain
+        && let Some(confirm) = &cause.confirm
     {
-        letter.say("To make sure, please send us what this prints:");
-        letter.show([confirm]);
+        reply.say("To make sure, please send us what this prints:");
+        reply.show([confirm]);
     }
 }
 
-fn advise(letter: &mut Letter, fix: &Fix) {
-    letter.say(&format!("What you can do: {}", sentence(&fix.summary)));
-    fix.command
-        .iter()
-        .for_each(|command| letter.show([command]));
+fn advise(reply: &mut Reply, fix: &Fix) {
+    reply.say(&format!("What you can do: {}", sentence(&fix.summary)));
+    fix.command.iter().for_each(|command| reply.show([command]));
     if let Some(rerun) = fix.rerun.as_ref().filter(|_| fix.trial == FixTrial::Cured) {
-        let masked = if rerun.contains(MASK) {
-            " (put your own value back where one is masked)"
-        } else {
-            ""
+        let masked = match rerun.contains(MASK) {
+            true => " (put your own value back where one is masked)",
+            false => "",
         };
-        letter.say(&format!(
+        reply.say(&format!(
             "By your report, MPI started in a trial of this line{masked}:"
         ));
-        letter.show([rerun]);
+        reply.show([rerun]);
     }
     for advice in [&fix.cost, &fix.keep].into_iter().flatten() {
-        letter.say(&sentence(advice));
+        reply.say(&sentence(advice));
     }
 }
 

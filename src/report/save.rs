@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 /// Writes a file atomically, for its owner only. A link is followed. A device, a pipe or an open
 /// descriptor such as /dev/stdout is written to, and never replaced.
 pub(crate) fn save(path: &Path, text: &str) -> io::Result<()> {
-    let target = match follow_links(path)? {
-        Target::File(target) => target,
-        Target::Stream => return write_stream(path, text),
+    tracing::debug!(?path, "writing");
+    let Some(target) = replaced_file(path)? else {
+        return write_stream(path, text);
     };
     let folder = target.parent().filter(|folder| *folder != Path::new(""));
     let folder = folder.unwrap_or(Path::new("."));
@@ -33,28 +33,23 @@ fn create_private(path: &Path) -> io::Result<fs::File> {
         .open(path)
 }
 
-enum Target {
-    /// A plain file, which need not exist yet.
-    File(PathBuf),
-    Stream,
-}
-
-fn follow_links(path: &Path) -> io::Result<Target> {
+/// The plain file that saving would replace or create. None for a stream.
+pub(crate) fn replaced_file(path: &Path) -> io::Result<Option<PathBuf>> {
     const MOST_LINKS: usize = 40;
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
         let folder = path.parent().unwrap_or(Path::new(""));
         let kind = match fs::symlink_metadata(&path) {
             Ok(metadata) => metadata.file_type(),
-            Err(_) => return Ok(Target::File(path)),
+            Err(_) => return Ok(Some(path)),
         };
         if kind.is_file() {
-            return Ok(Target::File(path));
+            return Ok(Some(path));
         }
         // A link in /proc stands for an open descriptor, whose file others are writing to.
         let in_proc = fs::canonicalize(folder).is_ok_and(|folder| folder.starts_with("/proc"));
         if in_proc || !kind.is_symlink() {
-            return Ok(Target::Stream);
+            return Ok(None);
         }
         path = folder.join(fs::read_link(&path)?);
     }
@@ -68,10 +63,8 @@ fn write_stream(path: &Path, text: &str) -> io::Result<()> {
         Some("/dev/stderr" | "/dev/fd/2" | "/proc/self/fd/2") => Box::new(io::stderr()),
         _ => Box::new(OpenOptions::new().append(true).open(path)?),
     };
-    match stream
-        .write_all(text.as_bytes())
-        .and_then(|()| stream.flush())
-    {
+    let written = stream.write_all(text.as_bytes());
+    match written.and_then(|()| stream.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }

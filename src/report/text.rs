@@ -3,8 +3,8 @@
 use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
-use super::inert::ci_safe;
-use super::ticket::{Block, Card, Kind, Row, Ticket};
+use super::escape::ci_safe;
+use super::ticket::{Block, Diagnostic, Kind, Row, Ticket};
 
 const WIDTH: usize = 78;
 
@@ -13,8 +13,8 @@ const WIDEST_COLUMN: usize = 44;
 
 pub(super) fn render(ticket: &Ticket) -> String {
     let mut lines = Vec::new();
-    for card in &ticket.cards {
-        lines.extend(card_lines(card, card.rows.0.len()));
+    for diagnostic in &ticket.diagnostics {
+        lines.extend(diagnostic_lines(diagnostic, diagnostic.rows.0.len()));
         lines.push(String::new());
     }
     for section in &ticket.sections {
@@ -34,8 +34,8 @@ pub(super) fn render(ticket: &Ticket) -> String {
 }
 
 /// A finding with its evidence and its first fix.
-pub(super) fn brief(card: &Card) -> String {
-    finish(&card_lines(card, card.brief))
+pub(super) fn brief(diagnostic: &Diagnostic) -> String {
+    finish(&diagnostic_lines(diagnostic, diagnostic.brief))
 }
 
 /// Joins lines into a text that is safe to print under CI.
@@ -44,14 +44,15 @@ pub(crate) fn finish(lines: &[String]) -> String {
     ci_safe(&lines.collect::<String>())
 }
 
-fn card_lines(card: &Card, rows: usize) -> Vec<String> {
-    let mut headline = format!("{}: {}", card.tone, card.title);
-    if let Some(id) = &card.id {
+fn diagnostic_lines(diagnostic: &Diagnostic, rows: usize) -> Vec<String> {
+    let mut headline = format!("{}: {}", diagnostic.level, diagnostic.title);
+    if let Some(id) = &diagnostic.id {
         let gap = WIDTH.saturating_sub(headline.width() + id.width() + 2);
         headline += &format!("{}[{id}]", " ".repeat(gap.max(2)));
     }
     let mut lines = vec![headline];
-    lines.extend(row_lines(card.rows.0.get(..rows).unwrap_or(&card.rows.0)));
+    let all = &diagnostic.rows.0;
+    lines.extend(row_lines(all.get(..rows).unwrap_or(all)));
     lines
 }
 
@@ -76,10 +77,8 @@ pub(crate) fn wrap(text: &str, first: &str, later: &str) -> Vec<String> {
         .break_words(false)
         .word_separator(WordSeparator::AsciiSpace)
         .word_splitter(WordSplitter::NoHyphenation);
-    textwrap::wrap(text, options)
-        .into_iter()
-        .map(String::from)
-        .collect()
+    let lines = textwrap::wrap(text, options);
+    lines.into_iter().map(String::from).collect()
 }
 
 /// Aligned columns, without those that are empty.
@@ -95,10 +94,8 @@ pub(crate) fn table(head: &[&str], rows: &[Vec<String>]) -> Vec<String> {
     let widths: Vec<_> = widths.collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).filter_map(|(cell, width)| {
-            Some(format!(
-                "  {cell}{}",
-                " ".repeat((*width)?.saturating_sub(cell.width()))
-            ))
+            let padding = " ".repeat((*width)?.saturating_sub(cell.width()));
+            Some(format!("  {cell}{padding}"))
         });
         cells.collect()
     };

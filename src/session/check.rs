@@ -7,6 +7,7 @@ use anyhow::{anyhow, ensure};
 use crate::case::{Change, LauncherFamily};
 use crate::command::{self, ContainerExec, Plan};
 use crate::launch::{self, Observed, StandIn};
+use crate::launcher::SHARED_COMMANDS;
 
 /// The command as the user would type it.
 pub(super) fn command_line(launcher: &[String]) -> Vec<String> {
@@ -33,12 +34,15 @@ pub(super) fn plan(launcher: &[String], change: &Change) -> anyhow::Result<(Plan
     words.push(launch::own_path());
     let plan = launch::plan_here(&words).changed(change);
     let invocation = &plan.invocation;
+    if let Some(reason) = plan.not_understood() {
+        anyhow::bail!("`check` cannot add its test program to this line: {reason}");
+    }
     let in_container = ContainerExec::parse(&invocation.program);
     let only_ours = invocation.program.len() == 1
         || in_container.is_some_and(|exec| exec.program == launch::own_path());
     ensure!(
         !under_launcher || (invocation.family != LauncherFamily::Singleton && only_ours),
-        "`check` takes a launcher and its options, such as `check -- srun -N2`; \
+        "`check` takes a launcher and its options, such as `check -- LAUNCHER -n 2`; \
          to diagnose a program of your own, leave out `check`"
     );
     let stand_in = StandIn::built_in(&plan, &Observed::default());
@@ -52,17 +56,19 @@ pub(super) fn plan(launcher: &[String], change: &Change) -> anyhow::Result<(Plan
 fn default_launcher() -> Vec<String> {
     let environment = launch::own_environment();
     let on_path = |name: &&str| command::resolve(name, &environment, Path::new(".")).is_some();
-    let Some(name) = ["mpiexec", "mpirun"].into_iter().find(on_path) else {
-        return Vec::new();
+    let line = |name: &str| {
+        let options = (launch::plan_here(&[name.into()]).launcher().two_ranks)()?;
+        Some(
+            [name]
+                .into_iter()
+                .chain(options)
+                .map(String::from)
+                .collect(),
+        )
     };
-    let words: &[&str] = match launch::plan_here(&[name.into()]).invocation.family {
-        // A node's health check runs as root, and the test program is ours and harmless.
-        LauncherFamily::OpenMpi if nix::unistd::geteuid().is_root() => {
-            &[name, "--allow-run-as-root", "--oversubscribe", "-n", "2"]
-        }
-        LauncherFamily::OpenMpi => &[name, "--oversubscribe", "-n", "2"],
-        LauncherFamily::Hydra => &[name, "-n", "2"],
-        _ => &[],
-    };
-    words.iter().map(|&word| word.into()).collect()
+    SHARED_COMMANDS
+        .iter()
+        .find(on_path)
+        .and_then(line)
+        .unwrap_or_default()
 }

@@ -1,37 +1,50 @@
 //! One job from launch to verified fix: the steps in order, for the TUI and for `--report` alike.
 
+mod batch;
+mod batch_launch;
 mod check;
+pub(crate) mod recorder;
+mod stall_ticket;
+mod trials;
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::case::{CaseKind, Change, Output, RankGroup, RankState, Trial};
+use crate::case::{Case, CaseKind, Change, Ending, Output, RankGroup, RankState, Trial};
 use crate::collect::{self, Collected};
 use crate::command::{self, Plan};
 use crate::knowledge::Knowledge;
-use crate::launch::{self, Glimpse, Launch, Mode, Observed, StandIn, Terminal};
-use crate::report::{self, Report};
-use crate::trial;
+use crate::launch::{
+    self, Launch, Launched, Mode, News, Observed, Snapshot, StandIn, Terminal, Transcript, signals,
+};
+use crate::report::Report;
+pub(crate) use batch::{Followed, Submit};
+pub(crate) use stall_ticket::{Stall, TicketOptions};
 
 /// What the user asked to run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Job {
     /// The command or, for `check`, the launcher alone.
     pub(crate) command: Vec<OsString>,
     pub(crate) check: bool,
     pub(crate) init_only: bool,
-    /// How long start-up may go without progress.
-    pub(crate) patience: Duration,
-    /// Whether the job shares the terminal and prints to standard error, as without the TUI.
-    pub(crate) echo: bool,
+    /// Whether trials may run the program's own code, up to MPI_Init.
+    pub(crate) run_main: bool,
+    /// Whether the nodes of a launch that went well are probed too.
+    pub(crate) probes_success: bool,
+    /// How long start-up may stand still before it is ended.
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) terminal: Terminal,
+    pub(crate) ticket: TicketOptions,
 }
 
-/// What a session is doing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What a session is doing, in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     #[default]
     Launching,
@@ -41,7 +54,7 @@ pub(crate) enum Phase {
     Starting,
     /// Start-up is over, and the program does its own work.
     Running,
-    /// Taking stacks and ending a hung job.
+    /// Ending a job that has hung.
     Stopping,
     Probing,
     Verifying,
@@ -53,6 +66,8 @@ pub(crate) struct Progress {
     pub(crate) phase: Phase,
     pub(crate) ranks: Vec<RankGroup>,
     pub(crate) output: Output,
+    pub(crate) stall: Option<Arc<Stall>>,
+    pub(crate) batch: Option<Arc<Followed>>,
     /// The trial that is running.
     pub(crate) trying: Option<String>,
     pub(crate) trials: Vec<Trial>,
@@ -64,6 +79,15 @@ pub(crate) struct Session {
     knowledge: Arc<Knowledge>,
     progress: watch::Sender<Progress>,
     last: Option<(Plan, Observed)>,
+    /// The job, if a scheduler runs it and we do not.
+    batch: Option<batch::Batch>,
+    /// Which of its script's launches `last` is.
+    launch_position: Option<usize>,
+    transcript: RefCell<Transcript>,
+    /// Why some of the job's output could not be written to where it belongs.
+    pub(crate) output_error: Option<String>,
+    /// How the command ended.
+    status: Option<std::process::ExitStatus>,
 }
 
 impl Session {
@@ -73,12 +97,30 @@ impl Session {
             knowledge,
             progress: watch::Sender::default(),
             last: None,
+            batch: None,
+            launch_position: None,
+            transcript: RefCell::default(),
+            output_error: None,
+            status: None,
         }
+    }
+
+    /// What the job printed while the TUI had the terminal.
+    pub(crate) fn into_transcript(self) -> Transcript {
+        self.transcript.into_inner()
+    }
+
+    /// The limit for all that is not the user's own run.
+    fn patience(&self) -> Duration {
+        self.job.timeout.unwrap_or(launch::DEFAULT_LIMIT)
     }
 
     /// The job, as the user would type it.
     pub(crate) fn command_line(&self) -> String {
         let words = launch::lossy(&self.job.command);
+        if let Some(found) = self.batch_job().filter(|_| words.is_empty()) {
+            return format!("job {}", found.id);
+        }
         command::join(&if self.job.check {
             check::command_line(&words)
         } else {
@@ -93,13 +135,18 @@ impl Session {
 
     /// Runs the job with a change, which may be empty, then probes and diagnoses.
     ///
-    /// Cancelling ends the job's processes and still gives a report. Await it to its end.
+    /// Cancelling interrupts the job, and still gives a report. Await it to its end.
     pub(crate) async fn run(
         &mut self,
         change: &Change,
         cancel: &CancellationToken,
     ) -> anyhow::Result<Report> {
         self.progress.send_replace(Progress::default());
+        if let Some(mut batch) = self.batch.take() {
+            let report = self.run_batch(&mut batch, cancel).await;
+            self.batch = Some(batch);
+            return Ok(report);
+        }
         let words = launch::lossy(&self.job.command);
         let (plan, stand_in) = self.plan(&words, change)?;
         let launch = Launch {
@@ -111,54 +158,123 @@ impl Session {
                 Mode::Watch
             },
             stand_in: stand_in.as_ref(),
-            patience: self.job.patience,
-            terminal: if self.job.echo {
-                Terminal::Shared
-            } else {
-                Terminal::InputOnly
-            },
+            timeout: self.job.timeout,
+            terminal: self.job.terminal,
+            transcript: (self.job.terminal == Terminal::Tui).then_some(&self.transcript),
             watchlist: self.knowledge.watchlist(),
         };
         let started = jiff::Timestamp::now();
-        let show = |glimpse| self.show(glimpse);
-        let watched = self.progress.receiver_count() > 0;
-        let launched = launch::run(&launch, cancel, watched.then_some(&show)).await?;
+        let (sender, mut later) = mpsc::unbounded_channel();
+        let tell = |news| match news {
+            News::Snapshot(snapshot) => self.show(snapshot),
+            News::Ending => self.progress.send_modify(|it| it.phase = Phase::Stopping),
+            slow => drop(sender.send(slow)),
+        };
+        let mut probed = None;
+        let answer = async {
+            while let Some(news) = later.recv().await {
+                probed = self
+                    .answer(news, &launch, started, cancel)
+                    .await
+                    .or(probed.take());
+            }
+            std::future::pending().await
+        };
+        let mut launched = tokio::select! {
+            launched = launch::run(&launch, cancel, &tell) => launched?,
+            never = answer => never,
+        };
+        (launched.probed, self.status) = (probed, launched.status);
+        if !self.job.probes_success && !launched.run.failed() {
+            launched.probed = Some(Case::default());
+        }
         self.progress.send_modify(|progress| {
             progress.phase = Phase::Probing;
             progress.ranks.clone_from(&launched.run.ranks);
             progress.output.clone_from(&launched.output);
+            let stall = progress.stall.take();
+            stall
+                .filter(|_| launched.run.all_ready() && launched.run.ending != Ending::Hung)
+                .inspect(|it| it.withdraw());
         });
+        launched.run.changed_with = (!change.is_empty()).then(|| crate::command::describe(change));
+        let output_error = launched.output_error.take();
+        let (report, last) = self.diagnose(&launch, started, launched, cancel).await;
+        (self.last, self.output_error) = (Some(last), output_error);
+        Ok(report)
+    }
+
+    /// Writes or withdraws a stall's ticket, or probes nodes that are being kept and gives their facts.
+    async fn answer(
+        &self,
+        news: News,
+        launch: &Launch<'_>,
+        started: jiff::Timestamp,
+        cancel: &CancellationToken,
+    ) -> Option<Case> {
+        match news {
+            News::Stalled(launched) => {
+                let (report, _) = self.diagnose(launch, started, *launched, cancel).await;
+                let stall = Arc::new(Stall::write(report, &self.job.ticket));
+                self.progress.send_modify(|it| it.stall = Some(stall));
+            }
+            News::Resumed => self.progress.send_modify(|progress| {
+                progress.stall.take().inspect(|stall| stall.withdraw());
+            }),
+            News::Over(launched, _hold) => {
+                self.progress.send_modify(|it| it.phase = Phase::Probing);
+                return Some(
+                    self.diagnose(launch, started, *launched, cancel)
+                        .await
+                        .0
+                        .case,
+                );
+            }
+            News::Snapshot(_) | News::Ending => {}
+        }
+        None
+    }
+
+    /// Probes and diagnoses a launch. Also gives what trials need of it.
+    async fn diagnose(
+        &self,
+        launch: &Launch<'_>,
+        started: jiff::Timestamp,
+        launched: Launched,
+        cancel: &CancellationToken,
+    ) -> (Report, (Plan, Observed)) {
+        // Ctrl-C was meant for the job. After a scheduler's signal there is no time for probes.
+        let interrupted = cancel.is_cancelled() && signals::passed_on().is_none();
+        let cancel = if interrupted {
+            &CancellationToken::new()
+        } else {
+            cancel
+        };
+        let collected = collect::case(
+            launch.plan,
+            launch.stand_in,
+            launched,
+            self.patience(),
+            cancel,
+        );
         let Collected {
             mut case,
             plan,
             observed,
-        } = collect::case(
-            &plan,
-            stand_in.as_ref(),
-            launched,
-            self.job.patience,
-            cancel,
-        )
-        .await;
-        case.kind = if self.job.check {
-            CaseKind::Check
-        } else {
-            CaseKind::Job
+        } = collected.await;
+        let words = launch::lossy(&self.job.command);
+        (case.kind, case.command) = match self.job.check {
+            true => (CaseKind::Check, check::command_line(&words)),
+            false => (CaseKind::Job, words),
         };
         case.started = Some(format!("{started:.0}"));
-        case.command = if self.job.check {
-            check::command_line(&words)
-        } else {
-            words
+        let mut job_environment = plan.rank_environment();
+        job_environment.extend(observed.own_settings.clone());
+        let report = Report {
+            job_environment,
+            ..Report::new(case, &self.knowledge)
         };
-        if plan.invocation.script.is_some() || !observed.own_settings.is_empty() {
-            // A script may have set secrets that this process does not know of.
-            let mut environment = plan.rank_environment();
-            environment.extend(observed.own_settings.clone());
-            report::mask_secrets(&mut case, &environment);
-        }
-        self.last = Some((plan, observed));
-        Ok(Report::new(case, &self.knowledge))
+        (report, (plan, observed))
     }
 
     /// What to launch, and what stands in for its programs.
@@ -169,7 +285,9 @@ impl Session {
         let plan = launch::plan_here(words).changed(change);
         let first = plan.words().into_iter().next().unwrap_or_default();
         anyhow::ensure!(
-            !["sbatch", "qsub", "bsub"].contains(&command::base_name(&first)),
+            !crate::scheduler::ALL
+                .iter()
+                .any(|it| it.submit_commands.has(command::base_name(&first))),
             "{first} only submits a job: put `mpi-doctor --report --` before the launcher in the job \
              script, or run `mpi-doctor explain` on the job's output"
         );
@@ -184,60 +302,24 @@ impl Session {
 
     fn show(
         &self,
-        Glimpse {
+        Snapshot {
             queued,
-            stopping,
             ranks,
             output,
-        }: Glimpse,
+        }: Snapshot,
     ) {
         let all_are = |state| ranks.iter().all(|group| group.state == state);
         let phase = match () {
-            () if stopping => Phase::Stopping,
             () if queued => Phase::Queued,
             () if all_are(RankState::NotStarted) => Phase::Launching,
             () if all_are(RankState::Ready) => Phase::Running,
             () => Phase::Starting,
         };
-        self.progress.send_replace(Progress {
-            phase,
-            ranks,
-            output,
-            ..Progress::default()
+        self.progress.send_modify(|progress| {
+            if progress.phase < Phase::Stopping {
+                progress.phase = phase;
+            }
+            (progress.ranks, progress.output) = (ranks, output);
         });
-    }
-
-    /// What to tell the user before trials, if they will ask a scheduler for nodes.
-    pub(crate) fn scheduler_notice(&self) -> Option<String> {
-        trial::scheduler_notice(&self.last.as_ref()?.0)
-    }
-
-    /// Tries the fixes of the last run's report, searches if none cures, and diagnoses again.
-    pub(crate) async fn verify(&mut self, report: Report, cancel: &CancellationToken) -> Report {
-        let Some((plan, observed)) = &self.last else {
-            return report;
-        };
-        let Report {
-            mut case,
-            diagnosis,
-            ..
-        } = report;
-        let failure = trial::Failure {
-            case: &case,
-            diagnosis: &diagnosis,
-            plan,
-            observed,
-            knowledge: &self.knowledge,
-            patience: self.job.patience,
-        };
-        let audience = |trying: Option<&str>, trials: &[Trial]| {
-            self.progress.send_modify(|progress| {
-                progress.phase = Phase::Verifying;
-                progress.trying = trying.map(String::from);
-                progress.trials = trials.to_vec();
-            });
-        };
-        (case.trials, case.search) = trial::verify(&failure, cancel, &audience).await;
-        Report::new(case, &self.knowledge)
     }
 }

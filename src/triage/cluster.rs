@@ -15,7 +15,7 @@ type Words<'s> = Vec<Option<&'s str>>;
 pub(super) struct Cluster<'s> {
     words: Words<'s>,
     /// The position of that other word.
-    loose: Option<usize>,
+    varying: Option<usize>,
     pub(super) members: Vec<&'s Summary>,
 }
 
@@ -35,21 +35,21 @@ pub(super) fn clusters<'s>(failures: &[&'s Summary]) -> Vec<Cluster<'s>> {
             let home = *near.get(hash)?;
             clusters
                 .get(home)?
-                .loose
-                .is_none_or(|loose| loose == *at)
+                .varying
+                .is_none_or(|varying| varying == *at)
                 .then_some((home, *at))
         });
         if let Some((home, at)) = home
             && let Some(cluster) = clusters.get_mut(home)
         {
-            cluster.loose = Some(at);
+            cluster.varying = Some(at);
             cluster.members.extend(members);
             continue;
         }
         near.extend(blanked.into_iter().map(|(_, hash)| (hash, clusters.len())));
         clusters.push(Cluster {
             words,
-            loose: None,
+            varying: None,
             members,
         });
     }
@@ -68,13 +68,13 @@ fn hash(words: &Words<'_>, blank: Option<usize>) -> u64 {
 
 impl Cluster<'_> {
     pub(super) fn name(&self) -> String {
-        format!("{:08x}", hash(&self.words, self.loose) >> 32)
+        format!("{:08x}", hash(&self.words, self.varying) >> 32)
     }
 
-    /// The first member's message. The loose word is made one that a draft rule lets vary.
+    /// The first member's message. The word that varies becomes one that a draft rule matches with a wildcard.
     pub(super) fn message(&self) -> Option<String> {
         let message = self.members.first()?.message.as_deref()?;
-        let Some(word) = self.loose.and_then(|at| *self.words.get(at)?) else {
+        let Some(word) = self.varying.and_then(|at| *self.words.get(at)?) else {
             return Some(message.into());
         };
         let words = message.split_whitespace();

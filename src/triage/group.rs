@@ -16,7 +16,7 @@ type Counts = HashMap<String, usize>;
 
 /// The largest first.
 pub(super) fn groups(summaries: &[Summary]) -> Vec<Group> {
-    let everyone = Census::new(&summaries.iter().collect::<Vec<_>>());
+    let overall = Occurrences::new(&summaries.iter().collect::<Vec<_>>());
     let mut by_cause: BTreeMap<_, Vec<&Summary>> = BTreeMap::new();
     for summary in summaries {
         let id = match summary.kind {
@@ -31,15 +31,15 @@ pub(super) fn groups(summaries: &[Summary]) -> Vec<Group> {
     let mut groups = Vec::new();
     for ((kind, id), members) in by_cause {
         match kind {
-            GroupKind::Unexplained => groups.extend(unexplained(id, &members, &everyone)),
-            _ => groups.extend(group(id.unwrap_or_default().into(), &members, &everyone)),
+            GroupKind::Unexplained => groups.extend(unexplained(id, &members, &overall)),
+            _ => groups.extend(group(id.unwrap_or_default().into(), &members, &overall)),
         }
     }
     groups.sort_by_key(|group| Reverse(group.count));
     groups
 }
 
-fn unexplained(guess: Option<&str>, members: &[&Summary], everyone: &Census) -> Vec<Group> {
+fn unexplained(guess: Option<&str>, members: &[&Summary], overall: &Occurrences) -> Vec<Group> {
     let clusters = clusters(members);
     let groups = clusters.iter().filter_map(|cluster| {
         let id = match guess {
@@ -55,16 +55,17 @@ fn unexplained(guess: Option<&str>, members: &[&Summary], everyone: &Census) -> 
         Some(Group {
             draft_rule: cluster
                 .message()
+                .filter(|line| !crate::diagnose::is_boilerplate(line))
                 .map(|line| draft_rule_for(stage, &[line], None)),
-            ..group(id, &cluster.members, everyone)?
+            ..group(id, &cluster.members, overall)?
         })
     });
     groups.collect()
 }
 
-fn group(id: String, members: &[&Summary], everyone: &Census) -> Option<Group> {
+fn group(id: String, members: &[&Summary], overall: &Occurrences) -> Option<Group> {
     let first = members.first()?;
-    let census = Census::new(members);
+    let occurrences = Occurrences::new(members);
     let times = || {
         members
             .iter()
@@ -88,11 +89,11 @@ fn group(id: String, members: &[&Summary], everyone: &Census) -> Option<Group> {
         count: members.len(),
         first_seen: times().min().cloned(),
         last_seen: times().max().cloned(),
-        nodes: tallies(&census.nodes),
+        nodes: tallies(&occurrences.nodes),
         stacks: tallies(&stacks),
         shared: match first.kind {
             GroupKind::NoFailure => Vec::new(),
-            _ => census.shared(everyone),
+            _ => occurrences.shared(overall),
         },
         evidence: first.evidence.clone(),
         fix: first.fix.clone(),
@@ -114,7 +115,7 @@ fn tallies(counts: &Counts) -> Vec<Tally> {
 
 /// In how many inputs each node and each version occurs.
 #[derive(Default)]
-struct Census {
+struct Occurrences {
     inputs: usize,
     with_nodes: usize,
     nodes: Counts,
@@ -123,29 +124,29 @@ struct Census {
     products: Counts,
 }
 
-impl Census {
+impl Occurrences {
     fn new(members: &[&Summary]) -> Self {
-        let mut census = Self {
+        let mut occurrences = Self {
             inputs: members.len(),
             ..Self::default()
         };
         for member in members {
-            census.with_nodes += usize::from(!member.input.hosts.is_empty());
+            occurrences.with_nodes += usize::from(!member.input.hosts.is_empty());
             for host in ranges::expand_hosts(&member.input.hosts) {
-                *census.nodes.entry(host).or_default() += 1;
+                *occurrences.nodes.entry(host).or_default() += 1;
             }
             for version in &member.stack {
                 if let Some(product) = product(version) {
-                    *census.versions.entry(version.clone()).or_default() += 1;
-                    *census.products.entry(product.into()).or_default() += 1;
+                    *occurrences.versions.entry(version.clone()).or_default() += 1;
+                    *occurrences.products.entry(product.into()).or_default() += 1;
                 }
             }
         }
-        census
+        occurrences
     }
 
     /// Points out what nearly all of these inputs have, and most of the others do not.
-    fn shared(&self, everyone: &Self) -> Vec<String> {
+    fn shared(&self, overall: &Self) -> Vec<String> {
         let beyond = |all: &Counts, own: &Counts, name: &str| {
             all.get(name)
                 .unwrap_or(&0)
@@ -154,10 +155,10 @@ impl Census {
         let stands_out = |count: usize, elsewhere: usize, others: usize| {
             count >= 2 && count * 5 >= self.inputs * 4 && elsewhere * 2 <= others
         };
-        let others = everyone.with_nodes - self.with_nodes;
+        let others = overall.with_nodes - self.with_nodes;
         let mut nodes: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for (node, &count) in &self.nodes {
-            let elsewhere = beyond(&everyone.nodes, &self.nodes, node);
+            let elsewhere = beyond(&overall.nodes, &self.nodes, node);
             if stands_out(count, elsewhere, others) {
                 nodes
                     .entry((Reverse(count), elsewhere))
@@ -179,8 +180,8 @@ impl Census {
         let versions = tallies(&self.versions)
             .into_iter()
             .filter_map(|Tally { name, count }| {
-                let elsewhere = beyond(&everyone.versions, &self.versions, &name);
-                let others = beyond(&everyone.products, &self.products, product(&name)?);
+                let elsewhere = beyond(&overall.versions, &self.versions, &name);
+                let others = beyond(&overall.products, &self.products, product(&name)?);
                 stands_out(count, elsewhere, others)
                     .then(|| self.sentence(count, &format!("use {name}"), elsewhere, others))
             });

@@ -8,10 +8,10 @@ use std::sync::{Mutex, PoisonError};
 use walkdir::WalkDir;
 
 use super::summary::Summary;
-use super::{Unreadable, load};
-use crate::case::{Texts, Visitor};
+use super::{Inputs, Source, Unreadable, is_earlier_result, load_each};
+use crate::case::{BatchJob, Texts, Visitor};
 use crate::knowledge::Knowledge;
-use crate::report::{Pseudonyms, Secrets};
+use crate::report::{Pseudonyms, Report, Secrets};
 
 /// A login node is shared, and reading soon waits for the file system anyway.
 const MOST_THREADS: usize = 8;
@@ -24,26 +24,39 @@ pub(super) struct Scan {
 }
 
 pub(super) fn scan(
-    paths: &[PathBuf],
+    inputs: Inputs<'_>,
     knowledge: &Knowledge,
     anonymize: bool,
     progress: &mut dyn FnMut(usize, usize),
 ) -> Scan {
     let mut scan = Scan::default();
-    let files = find(paths, &mut scan.unreadable);
+    let sources: Vec<_> = match inputs {
+        Inputs::Paths(paths) => {
+            let files = find(paths, &mut scan.unreadable).into_iter();
+            files
+                .filter(|file| !is_earlier_result(file))
+                .map(Source::File)
+                .collect()
+        }
+        Inputs::Jobs(jobs) => jobs
+            .into_iter()
+            .map(|job| Source::Job(job.into()))
+            .collect(),
+    };
     let reader = Reader {
         knowledge,
         secrets: Secrets::of_process(),
         pseudonyms: anonymize.then(Mutex::default),
+        large_report: Mutex::default(),
     };
     let next = AtomicUsize::new(0);
-    let results = Mutex::new(Vec::with_capacity(files.len()));
+    let results = Mutex::new(Vec::with_capacity(sources.len()));
     let work = |progress: &mut dyn FnMut(usize, usize)| {
         while let at = next.fetch_add(1, Ordering::Relaxed)
-            && let Some(path) = files.get(at)
+            && let Some(source) = sources.get(at)
         {
-            progress(at, files.len());
-            let result = reader.read(path);
+            progress(at, sources.len());
+            let result = reader.read(source);
             results
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -52,7 +65,7 @@ pub(super) fn scan(
     };
     std::thread::scope(|scope| {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        for _ in 1..cores.min(MOST_THREADS).min(files.len()) {
+        for _ in 1..cores.min(MOST_THREADS).min(sources.len()) {
             // Under a limit on processes, this thread does the work alone.
             let _ = std::thread::Builder::new().spawn_scoped(scope, || work(&mut |_, _| {}));
         }
@@ -61,7 +74,7 @@ pub(super) fn scan(
 
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     results.sort_unstable_by_key(|(at, _)| *at);
-    for (_, result) in results {
+    for result in results.into_iter().flat_map(|(_, jobs)| jobs) {
         match result {
             Ok(summary) => scan.summaries.push(summary),
             Err(unreadable) => scan.unreadable.push(unreadable),
@@ -83,13 +96,36 @@ struct Reader<'k> {
     knowledge: &'k Knowledge,
     secrets: Secrets,
     pseudonyms: Option<Mutex<Pseudonyms>>,
+    /// Held while a large report is in memory, so that only one is at a time.
+    large_report: Mutex<()>,
 }
 
 impl Reader<'_> {
-    fn read(&self, path: &Path) -> Result<Summary, Unreadable> {
-        let mut report =
-            load(path, self.knowledge).map_err(|error| Unreadable::new(path, error))?;
-        let mut summary = Summary::new(path, &report);
+    fn read(&self, source: &Source) -> Vec<Result<Summary, Unreadable>> {
+        // A job whose output cannot be read is named too, with its user and its nodes.
+        if let (Source::Job(job), Some(pseudonyms)) = (source, &self.pseudonyms) {
+            let mut pseudonyms = pseudonyms.lock().unwrap_or_else(PoisonError::into_inner);
+            pseudonyms.learn(&mut BatchJob::clone(job));
+        }
+        let mut _turn = None;
+        let mut wait_for_turn = || _turn = Some(self.large_report.lock());
+        let mut jobs = Vec::new();
+        load_each(
+            source,
+            self.knowledge,
+            &mut wait_for_turn,
+            &mut |source, report| {
+                jobs.push(match report {
+                    Ok(report) => Ok(self.summarise(source, report)),
+                    Err(error) => Err(Unreadable::new(Path::new(&source.name()), error)),
+                });
+            },
+        );
+        jobs
+    }
+
+    fn summarise(&self, source: &Source, mut report: Report) -> Summary {
+        let mut summary = Summary::new(source, &report);
         let mut secrets = self.secrets.clone();
         secrets.learn(&mut report.case);
         secrets.mask(&mut summary);
@@ -98,12 +134,12 @@ impl Reader<'_> {
             let mut pseudonyms = pseudonyms.lock().unwrap_or_else(PoisonError::into_inner);
             pseudonyms.learn(&mut report.case);
         }
-        Ok(summary)
+        summary
     }
 }
 
 /// The files at and under the paths, each once. Hidden ones and links to folders are passed over.
-fn find(paths: &[PathBuf], unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
+pub(super) fn find(paths: &[PathBuf], unreadable: &mut Vec<Unreadable>) -> Vec<PathBuf> {
     let mut files = Vec::new();
     let mut seen = HashSet::new();
     for root in paths {

@@ -1,13 +1,12 @@
-//! The little that triage keeps of each input.
+//! What triage keeps of each input.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{GroupKind, Input};
+use super::{GroupKind, Input, Source};
 use crate::case::{Category, Certainty, Level, Line, Outcome, Texts, Visitor, ranges};
-use crate::diagnose::dullness;
+use crate::diagnose::suspicion_rank;
 use crate::knowledge::steady_words;
 use crate::report::{Report, words};
 
@@ -25,17 +24,17 @@ pub(super) struct Summary {
     pub(super) owner: Option<String>,
     /// Such as `Open MPI 4.1.4` and `UCX 1.13.1`.
     pub(super) stack: Vec<String>,
-    /// Of an unexplained failure, the line that tells most.
+    /// Of an unexplained failure, the most specific line.
     pub(super) message: Option<String>,
     pub(super) evidence: Vec<String>,
     pub(super) fix: Option<String>,
 }
 
 impl Summary {
-    pub(super) fn new(path: &Path, report: &Report) -> Self {
+    pub(super) fn new(source: &Source, report: &Report) -> Self {
         let diagnosis = &report.diagnosis;
         let cause = diagnosis.root_cause();
-        let message = telling_line(report);
+        let message = most_specific_line(report);
         let alarming = message.is_some_and(|line| line.level == Level::Error);
         let kind = match (cause.map(|cause| cause.certainty), diagnosis.outcome) {
             (Some(Certainty::Certain | Certainty::Likely), _) => GroupKind::Cause,
@@ -54,11 +53,11 @@ impl Summary {
         let fix = cause.and_then(|cause| cause.fixes.first());
         Self {
             input: Input {
-                path: path.into(),
-                name: path.to_string_lossy().into(),
+                source: source.clone(),
+                name: source.name(),
                 outcome: diagnosis.outcome,
                 title: title.unwrap_or_else(|| words::outcome(report)),
-                seen: seen(path, report),
+                seen: seen(source, report),
                 hosts: hosts(report),
             },
             kind,
@@ -107,8 +106,8 @@ impl Texts for Summary {
     }
 }
 
-/// The suspicious line that best tells this failure from others. What a guess cites is generic.
-fn telling_line(report: &Report) -> Option<&Line> {
+/// The suspicious line that best tells this failure from others. Lines that a guess cites come last, being generic.
+fn most_specific_line(report: &Report) -> Option<&Line> {
     let diagnosis = &report.diagnosis;
     let cited = diagnosis
         .root_cause()
@@ -125,7 +124,7 @@ fn telling_line(report: &Report) -> Option<&Line> {
                     words < 3,
                     line.level != Level::Error,
                     is_cited,
-                    dullness(line),
+                    suspicion_rank(line),
                 ),
                 line,
             )
@@ -135,13 +134,17 @@ fn telling_line(report: &Report) -> Option<&Line> {
 }
 
 /// In UTC and whole seconds, so that the texts sort as the times do.
-fn seen(path: &Path, report: &Report) -> Option<String> {
+fn seen(source: &Source, report: &Report) -> Option<String> {
     let started = report
         .case
         .started
         .as_ref()
         .and_then(|time| time.parse().ok());
-    let written = || Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
+    let written = || match source {
+        Source::File(path) => Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok(),
+        Source::Member(_, member) => Timestamp::from_second(member.written?.try_into().ok()?).ok(),
+        Source::Job(_) => None,
+    };
     Some(format!("{:.0}", started.or_else(written)?))
 }
 
@@ -156,8 +159,9 @@ fn hosts(report: &Report) -> String {
         .iter()
         .map(|group| &group.hosts)
         .chain(blamed)
+        .chain(case.batch.as_ref().map(|job| &job.hosts))
         .collect();
-    if case.nodes.is_empty() {
+    if case.nodes.is_empty() && case.batch.is_none() {
         let lines = case.output.lines.iter();
         lists.extend(lines.flat_map(|line| line.host.iter().chain(&line.hosts)));
     }

@@ -42,6 +42,11 @@ fn headline(triage: &Triage) -> String {
     ];
     let parts = parts.iter().filter(|(count, _)| *count > 0);
     let parts = words::list(parts.map(|(count, what)| format!("{count} {what}")));
+    let parts = if parts.is_empty() {
+        "no job failed"
+    } else {
+        &parts
+    };
     format!(
         "{}: {parts}",
         words::count(triage.total + triage.unreadable.len(), "input")

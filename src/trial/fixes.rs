@@ -1,19 +1,20 @@
 //! Tries the fixes that rules offer, and those of the faults that they uncover.
 
-use super::bench::{Bench, Experiment};
+use super::evidence::Support;
 use super::proof;
+use super::runner::{Experiment, Runner};
 use crate::case::{Certainty, Finding, Purpose, Severity, Trial, TrialResult, Who};
 
 /// How many faults may hide behind the first.
 const MOST_HIDDEN: usize = 3;
 
 /// Tries each error's fixes in order, until one is proven.
-pub(super) async fn try_all(bench: &mut Bench<'_>, findings: &[Finding]) {
-    try_after(bench, findings, None).await;
+pub(super) async fn try_all(runner: &mut Runner<'_>, findings: &[Finding]) {
+    try_after(runner, findings, None).await;
 }
 
 /// `earlier` is the trial whose fix uncovered these findings.
-async fn try_after(bench: &mut Bench<'_>, findings: &[Finding], earlier: Option<&Trial>) {
+async fn try_after(runner: &mut Runner<'_>, findings: &[Finding], earlier: Option<&Trial>) {
     for finding in findings
         .iter()
         .filter(|finding| finding.severity == Severity::Error)
@@ -37,7 +38,7 @@ async fn try_after(bench: &mut Bench<'_>, findings: &[Finding], earlier: Option<
             } else {
                 experiment.trial.cost.clone_from(&fix.cost);
             }
-            try_one(bench, experiment, finding).await;
+            try_one(runner, experiment, finding).await;
         }
     }
 }
@@ -49,16 +50,26 @@ fn and_then(first: &str, second: &str) -> String {
     format!("{}; also {second}", first.trim_end_matches('.'))
 }
 
-async fn try_one(bench: &mut Bench<'_>, experiment: Experiment, target: &Finding) {
+async fn try_one(runner: &mut Runner<'_>, experiment: Experiment, target: &Finding) {
     let idea = experiment.trial.clone();
-    let Some(attempt) = bench.try_new(experiment).await else {
+    let Some(attempt) = runner.try_new(experiment).await else {
         return;
     };
     let index = attempt.index;
     if attempt.result == TrialResult::Started {
-        return proof::prove(bench, index).await;
+        let probed = target
+            .evidence
+            .iter()
+            .any(|seen| seen.source.starts_with("probe:"));
+        let agreed = probed && target.certainty == Certainty::Certain && idea.uncovered.is_empty();
+        let support = if agreed {
+            Support::RuleAndProbe
+        } else {
+            Support::Rule
+        };
+        return proof::prove(runner, index, support).await;
     }
-    let Some(mut diagnosis) = bench.diagnose(attempt).await else {
+    let Some(mut diagnosis) = runner.diagnose(attempt).await else {
         return;
     };
     let persists =
@@ -68,11 +79,11 @@ async fn try_one(bench: &mut Bench<'_>, experiment: Experiment, target: &Finding
         .findings
         .retain(|finding| finding.certainty != Certainty::Guess);
     if let Some(next) = diagnosis.root_cause().filter(|_| is_gone) {
-        bench.trials[index]
+        runner.trials[index]
             .note
             .push_str(&format!("; then: {}", next.title));
         if idea.uncovered.len() < MOST_HIDDEN {
-            Box::pin(try_after(bench, &diagnosis.findings[..1], Some(&idea))).await;
+            Box::pin(try_after(runner, &diagnosis.findings[..1], Some(&idea))).await;
         }
     }
 }

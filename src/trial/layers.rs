@@ -2,7 +2,7 @@
 
 use super::Failure;
 use super::suspects::Suspect;
-use crate::case::{Category, Change, Dialect, Environment, LauncherFamily, MpiFamily, Outcome};
+use crate::case::{Category, Change, Dialect, Environment, MpiFamily, Outcome, RankState};
 
 const OVER_TCP: &str = "Between nodes, messages go over TCP: far slower on a cluster with InfiniBand or another fast network.";
 
@@ -202,30 +202,35 @@ pub(super) fn other_starts(failure: &Failure) -> Vec<Suspect> {
     let own = mpi
         .and_then(|mpi| mpi.launcher.as_ref())
         .filter(|own| real(own) != invocation.launcher_path.as_ref().and_then(real));
-    match (invocation.family, own) {
-        (LauncherFamily::Srun, _) => {
-            for option in ["--mpi=pmix", "--mpi=pmi2"] {
-                add(
-                    format!("give srun {option}"),
-                    Category::LauncherMismatch,
-                    Change {
-                        add_args: vec![option.into()],
-                        ..Change::default()
-                    },
-                );
-            }
-        }
-        (LauncherFamily::OpenMpi | LauncherFamily::Hydra, Some(own)) => {
-            add(
-                format!("launch with {own}"),
-                Category::LauncherMismatch,
-                Change {
-                    use_launcher: Some(own.clone()),
-                    ..Change::default()
-                },
-            );
-        }
-        _ => {}
+    let launcher = failure.plan.launcher();
+    // The protocol between launcher and ranks matters only from MPI_Init on.
+    let run = failure.case.run.as_ref();
+    let called_init =
+        run.is_none_or(|run| run.unwatched.is_some() || run.reached(RankState::InInit) > 0);
+    for option in launcher.alternatives.iter().filter(|_| called_init) {
+        let summary = format!(
+            "give {} {option}",
+            crate::command::base_name(&invocation.launcher)
+        );
+        add(
+            summary,
+            Category::LauncherMismatch,
+            Change {
+                add_args: vec![option.into()],
+                ..Change::default()
+            },
+        );
+    }
+    // Only a launcher that comes with an MPI can be the wrong MPI's.
+    if let Some(own) = own.filter(|_| !launcher.daemons.0.is_empty()) {
+        add(
+            format!("launch with {own}"),
+            Category::LauncherMismatch,
+            Change {
+                use_launcher: Some(own.clone()),
+                ..Change::default()
+            },
+        );
     }
     starts
 }

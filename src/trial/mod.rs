@@ -1,12 +1,15 @@
 //! Proves a fix by trying it, and searches for one when no rule knows the failure.
 //!
-//! A trial reruns the launch up to MPI_Init and a first exchange, never into the user's work.
+//! A trial loads the user's program, starts MPI in its place, makes a first exchange, and ends.
 
-mod bench;
+mod evidence;
 mod fixes;
+mod judge;
 mod layers;
 mod proof;
+mod relevance;
 mod rerun;
+mod runner;
 mod search;
 mod suspects;
 mod transports;
@@ -15,11 +18,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::case::{Case, Diagnosis, Search, Trial};
+use crate::case::{Case, Diagnosis, Environment, Search, Trial};
 use crate::command::Plan;
 use crate::knowledge::Knowledge;
 use crate::launch::Observed;
-use bench::Bench;
+use runner::Runner;
 
 /// The failed launch that trials vary.
 pub(crate) struct Failure<'a> {
@@ -30,32 +33,34 @@ pub(crate) struct Failure<'a> {
     pub(crate) knowledge: &'a Knowledge,
     /// How long start-up may go without progress.
     pub(crate) patience: Duration,
+    /// The variables of the allocation that was made for the trials, if one was.
+    pub(crate) allocation: Option<&'a Environment>,
+    /// Whether the user lets trials run the program's own code, up to MPI_Init.
+    pub(crate) run_main: bool,
 }
 
 /// Is told of the trial that is running, and of those that are over.
-pub(crate) type Audience<'a> = &'a dyn Fn(Option<&str>, &[Trial]);
-
-/// What to tell the user beforehand, if trials will ask a scheduler for nodes.
-pub(crate) fn scheduler_notice(plan: &Plan) -> Option<String> {
-    let most = bench::MOST_IN_QUEUE;
-    plan.asks_scheduler().then(|| {
-        format!("Each trial asks Slurm for the job's nodes again, for a few seconds, up to {most} times. Inside salloc, trials use the allocation instead.")
-    })
-}
+pub(crate) type Listener<'a> = &'a dyn Fn(Option<&str>, &[Trial]);
 
 /// Tries the rules' fixes, narrowest first, and then searches. Stops at the first proven cure.
 pub(crate) async fn verify(
     failure: &Failure<'_>,
     cancel: &CancellationToken,
-    audience: Audience<'_>,
+    listener: Listener<'_>,
 ) -> (Vec<Trial>, Option<Search>) {
-    let mut bench = Bench::new(failure, cancel, audience);
-    if proof::failure_repeats(&mut bench).await {
-        fixes::try_all(&mut bench, &failure.diagnosis.findings).await;
-        if bench.is_open() {
-            search::run(&mut bench).await;
+    let mut runner = Runner::new(failure, cancel, listener);
+    if let Some(control) = proof::failure_repeats(&mut runner).await {
+        fixes::try_all(&mut runner, &failure.diagnosis.findings).await;
+        // Of a job that ended unwatched, only a trial's nodes can be probed.
+        if failure.case.run.is_none()
+            && let Some(probed) = runner.diagnose(control).await
+        {
+            fixes::try_all(&mut runner, &probed.findings).await;
+        }
+        if runner.is_open() && !relevance::is_beyond_search(failure) {
+            search::run(&mut runner).await;
         }
     }
-    let search = Some(bench.search).filter(|search| *search != Search::default());
-    (bench.trials, search)
+    let search = Some(runner.search).filter(|search| *search != Search::default());
+    (runner.trials, search)
 }

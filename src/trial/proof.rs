@@ -1,76 +1,108 @@
-//! Tells a cure from a failure that comes and goes.
+//! Runs the trials that tell a cure from a fault that comes and goes.
 
-use super::bench::{Bench, Experiment};
-use super::transports;
-use crate::case::{Change, Purpose, TrialResult};
+use super::evidence::{self, Arm, Conclusion, Seen, Support};
+use super::runner::{Attempt, Experiment, Runner};
+use super::{Failure, transports};
+use crate::case::{Change, Outcome, Purpose, Run, TrialResult};
 
-/// Whether there is a failure that trials can see. If not, the bench says why.
-pub(super) async fn failure_repeats(bench: &mut Bench<'_>) -> bool {
-    // A hang is too slow to repeat twice; its one control comes after a fix has worked.
-    bench.first_run_hung() || still_fails(bench, true).await
-}
-
-/// Runs the launch unchanged, and closes the bench unless it fails again.
-async fn still_fails(bench: &mut Bench<'_>, first_time: bool) -> bool {
-    let control = bench
-        .run(Experiment::new(
-            Purpose::Control,
-            "the launch as it was",
-            Change::default(),
-        ))
-        .await;
-    match control.result {
-        TrialResult::Started if first_time && bench.trials[control.index].built_in => {
-            bench.search.program_at_fault = Some(true)
-        }
-        TrialResult::Started => bench.search.intermittent = true,
-        TrialResult::Refused => {}
-        _ => return true,
-    }
-    bench.close();
-    false
-}
-
-/// Repeats a trial that started, in turn with the unchanged launch, and closes the bench.
-pub(super) async fn prove(bench: &mut Bench<'_>, index: usize) {
-    let trial = bench.trials[index].clone();
-    // Each round makes a coincidence four times less likely; slow launches get one.
-    let quick = trial.seconds < 1.5 && !bench.first_run_hung() && !bench.failure.plan.is_remote();
-    let mut doubt = None;
-    for round in 0..if quick { 2 } else { 1 } {
-        let mut again = Experiment::new(
-            Purpose::Control,
-            format!("again: {}", trial.summary),
-            trial.change.clone(),
-        );
-        if round == 0 {
-            again.verbose = transports::telling_variables();
-        }
-        let repeat = bench.run(again).await;
-        if let Some((_, _, launched)) = repeat.seen.filter(|_| round == 0) {
-            bench.trials[index].transports = transports::used(&launched.output);
-        }
-        let first_control = round == 0 && bench.first_run_hung();
-        doubt = match repeat.result {
-            TrialResult::Started if still_fails(bench, first_control).await => continue,
-            TrialResult::Started
-                if bench
-                    .trials
-                    .last()
-                    .is_some_and(|last| last.result == TrialResult::Started) =>
-            {
-                Some("but so did the unchanged launch")
+/// A control that shows the failure. Without one, the runner is closed and says why.
+pub(super) async fn failure_repeats(runner: &mut Runner<'_>) -> Option<Attempt> {
+    for starts in 0..evidence::MOST_CONTROLS {
+        let attempt = runner.run(control()).await;
+        match compare(runner, &attempt) {
+            Seen::FailedAlike if starts == 0 => return Some(attempt),
+            Seen::FailedAlike => runner.search.intermittent = true,
+            Seen::Started if starts + 1 < evidence::MOST_CONTROLS => continue,
+            // Where nothing stood between the trials and the program's code, the fault has gone.
+            Seen::Started if runner.failure.run_main && !runner.trials[attempt.index].built_in => {
+                runner.search.intermittent = true;
             }
-            TrialResult::Started | TrialResult::Refused => Some("once, and that was not confirmed"),
-            _ => {
-                bench.search.intermittent = true;
-                Some("once, and not when repeated")
-            }
-        };
+            Seen::Started | Seen::FailedOtherwise => runner.search.not_reproduced = true,
+            Seen::NotRun => {}
+        }
         break;
     }
-    let trial = &mut bench.trials[index];
-    trial.cured = doubt.is_none();
-    trial.note.extend(doubt.map(|doubt| format!(" {doubt}")));
-    bench.close();
+    runner.close();
+    None
+}
+
+fn control() -> Experiment {
+    Experiment::new(Purpose::Control, "the launch as it was", Change::default())
+}
+
+fn compare(runner: &Runner, attempt: &Attempt) -> Seen {
+    let Failure {
+        case, diagnosis, ..
+    } = runner.failure;
+    let alike = |trial: &Run| match &case.run {
+        Some(first) => evidence::fails_alike(first, trial),
+        None => trial.singletons() == (diagnosis.outcome == Outcome::WrongWorld),
+    };
+    match (attempt.result, &attempt.seen) {
+        (TrialResult::Started, _) => Seen::Started,
+        (TrialResult::Refused, _) | (_, None) => Seen::NotRun,
+        (_, Some((_, _, trial))) if alike(&trial.run) => Seen::FailedAlike,
+        _ => Seen::FailedOtherwise,
+    }
+}
+
+/// Repeats a trial that started, mixed with the unchanged launch.
+pub(super) async fn confirm(
+    runner: &mut Runner<'_>,
+    index: usize,
+    support: Support,
+    built_in: bool,
+) -> Conclusion {
+    let trial = runner.trials[index].clone();
+    let failure_is_slow = runner.trials[0].result == TrialResult::Hung;
+    runner.time_to_start = Some(trial.seconds);
+    let mut asked_for_transports = false;
+    for arm in evidence::schedule(support, failure_is_slow) {
+        let mut experiment = match arm {
+            Arm::Control => control(),
+            Arm::Fix => Experiment {
+                built_in,
+                ..Experiment::new(
+                    Purpose::Control,
+                    format!("again: {}", trial.summary),
+                    trial.change.clone(),
+                )
+            },
+        };
+        let verbose = arm == Arm::Fix && !std::mem::replace(&mut asked_for_transports, true);
+        if verbose {
+            experiment.verbose = transports::telling_variables();
+        }
+        let attempt = runner.run(experiment).await;
+        if let Some((_, _, launched)) = attempt.seen.as_ref().filter(|_| verbose) {
+            runner.trials[index].transports = transports::used(&launched.output);
+        }
+        // Launchers and MPIs fail now and then in shutting down, which says nothing of start-up.
+        let exchanged = attempt
+            .seen
+            .as_ref()
+            .is_some_and(|(_, _, it)| it.run.all_ready());
+        let seen = match (arm, attempt.result) {
+            (Arm::Fix, TrialResult::Failed) if exchanged => Seen::Started,
+            _ => compare(runner, &attempt),
+        };
+        if let Some(conclusion) = evidence::contradiction(arm, seen) {
+            runner.search.intermittent |= conclusion == Conclusion::ComesAndGoes;
+            return conclusion;
+        }
+    }
+    Conclusion::Cured
+}
+
+/// Confirms a fix that has started once, and closes the runner: one proof gives chance one try.
+pub(super) async fn prove(runner: &mut Runner<'_>, index: usize, support: Support) {
+    let conclusion = confirm(runner, index, support, false).await;
+    let trial = &mut runner.trials[index];
+    trial.cured = conclusion == Conclusion::Cured;
+    trial.note += match conclusion {
+        Conclusion::Cured => "",
+        Conclusion::ComesAndGoes => ", but this fault comes and goes",
+        Conclusion::Unconfirmed => ", and that was not confirmed",
+    };
+    runner.close();
 }

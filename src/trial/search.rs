@@ -1,31 +1,46 @@
 //! Looks for a cure that no rule offers.
 
-use super::bench::{Bench, Experiment};
+use super::evidence::{Conclusion, Support};
+use super::runner::{Experiment, Runner};
 use super::suspects::{self, Suspect};
-use super::{fixes, layers, proof};
+use super::{fixes, layers, proof, relevance};
 use crate::case::{Certainty, Change, Level, Purpose, TrialResult};
 use crate::knowledge;
 
 /// Halves the user's own set-up, then switches off layers, then reads a verbose log.
-pub(super) async fn run(bench: &mut Bench<'_>) {
-    let failure = bench.failure;
+pub(super) async fn run(runner: &mut Runner<'_>) {
+    let failure = runner.failure;
     let kinds = suspects::by_kind(failure);
+    let in_stacks = kinds
+        .concat()
+        .into_iter()
+        .filter(|it| relevance::is_in_stacks(failure, it));
     let everything = (kinds.len() > 1).then(|| kinds.concat());
-    for set in everything.into_iter().chain(kinds) {
-        if starts(bench, &set, &[]).await {
-            let guilty = smallest(bench, set, Vec::new()).await;
-            return settle(bench, &guilty, true).await;
+    let sets: Vec<_> = in_stacks
+        .map(|it| vec![it])
+        .chain(everything)
+        .chain(kinds)
+        .collect();
+    for set in sets {
+        if starts(runner, &set, &[]).await {
+            let guilty = smallest(runner, set, Vec::new()).await;
+            return settle(runner, &guilty, true).await;
         }
     }
-    for other in [layers::other_starts(failure), layers::switches(failure)].concat() {
+    for other in [
+        layers::other_starts(failure),
+        relevance::select(failure, layers::switches(failure)),
+    ]
+    .concat()
+    {
         let other = [other];
-        if starts(bench, &other, &[]).await {
-            return settle(bench, &other, false).await;
+        if starts(runner, &other, &[]).await {
+            return settle(runner, &other, false).await;
         }
     }
-    tell_program_from_installation(bench).await;
-    read_verbose_log(bench).await;
-    draft_rule(bench, None);
+    tell_program_from_installation(runner).await;
+    read_verbose_log(runner).await;
+    draft_rule(runner, None);
 }
 
 fn combined(suspects: &[Suspect]) -> Change {
@@ -52,31 +67,31 @@ fn summary(suspects: &[Suspect]) -> String {
 }
 
 /// The trial that started with exactly this change.
-fn started_with(bench: &Bench, change: &Change) -> Option<usize> {
-    let plan = bench.failure.plan;
+fn started_with(runner: &Runner, change: &Change) -> Option<usize> {
+    let plan = runner.failure.plan;
     let changed = plan.changed(change);
-    bench.trials.iter().position(|trial| {
+    runner.trials.iter().position(|trial| {
         trial.result == TrialResult::Started && plan.changed(&trial.change) == changed
     })
 }
 
 /// Whether the launch starts with both sets of changes.
-async fn starts(bench: &mut Bench<'_>, some: &[Suspect], others: &[Suspect]) -> bool {
+async fn starts(runner: &mut Runner<'_>, some: &[Suspect], others: &[Suspect]) -> bool {
     let all = [some, others].concat();
     let change = combined(&all);
-    bench
+    runner
         .try_new(Experiment::new(
             Purpose::Search,
             summary(&all),
             change.clone(),
         ))
         .await;
-    started_with(bench, &change).is_some()
+    started_with(runner, &change).is_some()
 }
 
 /// The smallest part of `set` that, with `kept`, lets the launch start, given that all of it does.
 async fn smallest(
-    bench: &mut Bench<'_>,
+    runner: &mut Runner<'_>,
     mut set: Vec<Suspect>,
     kept: Vec<Suspect>,
 ) -> Vec<Suspect> {
@@ -85,84 +100,90 @@ async fn smallest(
     }
     let second = set.split_off(set.len() / 2);
     for half in [&set, &second] {
-        if starts(bench, half, &kept).await {
-            return Box::pin(smallest(bench, half.clone(), kept)).await;
+        if starts(runner, half, &kept).await {
+            return Box::pin(smallest(runner, half.clone(), kept)).await;
         }
     }
     // Each half holds something guilty.
     let first = Box::pin(smallest(
-        bench,
+        runner,
         set,
         [second.clone(), kept.clone()].concat(),
     ))
     .await;
-    let second = Box::pin(smallest(bench, second, [first.clone(), kept].concat())).await;
+    let second = Box::pin(smallest(runner, second, [first.clone(), kept].concat())).await;
     [first, second].concat()
 }
 
 /// Proves what the search arrived at. It names the cause if it only takes away the user's set-up.
-async fn settle(bench: &mut Bench<'_>, cure: &[Suspect], names_cause: bool) {
+async fn settle(runner: &mut Runner<'_>, cure: &[Suspect], names_cause: bool) {
     let change = combined(cure);
-    let Some(index) = started_with(bench, &change) else {
+    let Some(index) = started_with(runner, &change) else {
         return;
     };
-    let trial = &mut bench.trials[index];
+    let trial = &mut runner.trials[index];
     trial.summary = summary(cure);
     trial.cost = cure
         .iter()
         .find_map(|suspect| suspect.cost)
         .map(String::from);
-    proof::prove(bench, index).await;
-    if bench.trials[index].cured {
-        bench.search.category = cure.first().map(|suspect| suspect.category);
-        bench.search.names_cause = names_cause;
-        draft_rule(bench, Some(&change));
+    proof::prove(runner, index, Support::Search).await;
+    if runner.trials[index].cured {
+        runner.search.category = cure.first().map(|suspect| suspect.category);
+        runner.search.names_cause = names_cause;
+        draft_rule(runner, Some(&change));
     }
 }
 
-async fn tell_program_from_installation(bench: &mut Bench<'_>) {
-    let stood_in = bench.trials.iter().any(|trial| trial.built_in);
-    if bench.is_open() && !stood_in {
+async fn tell_program_from_installation(runner: &mut Runner<'_>) {
+    let stood_in = runner.trials.iter().any(|trial| trial.built_in);
+    if runner.is_open() && !stood_in {
         let experiment = Experiment::new(
             Purpose::Search,
             "the built-in test program in place of yours",
             Change::default(),
         );
-        let result = bench
+        let attempt = runner
             .run(Experiment {
                 built_in: true,
                 ..experiment
             })
-            .await
-            .result;
-        bench.search.program_at_fault =
-            (result != TrialResult::Refused).then_some(result == TrialResult::Started);
-    } else if bench
+            .await;
+        runner.search.program_at_fault = match attempt.result {
+            TrialResult::Refused => None,
+            TrialResult::Started => {
+                let conclusion = proof::confirm(runner, attempt.index, Support::Rule, true).await;
+                runner.close();
+                (conclusion == Conclusion::Cured).then_some(true)
+            }
+            _ => Some(false),
+        };
+    } else if runner
         .trials
         .iter()
         .any(|trial| trial.built_in && trial.change.is_empty())
     {
-        bench.search.program_at_fault = Some(false);
+        runner.search.program_at_fault = Some(false);
     }
 }
 
-async fn read_verbose_log(bench: &mut Bench<'_>) {
+async fn read_verbose_log(runner: &mut Runner<'_>) {
     const MOST_LINES: usize = 12;
-    let is_explained = bench
+    let is_explained = runner
         .failure
         .diagnosis
         .root_cause()
         .is_some_and(|root| root.certainty == Certainty::Certain);
-    if !bench.is_open() || is_explained || bench.search.program_at_fault == Some(true) {
+    if !runner.is_open() || is_explained {
         return;
     }
-    let (layer, verbose) = layers::verbose(bench.failure);
+    let (layer, verbose) = layers::verbose(runner.failure);
     let experiment = Experiment::new(
         Purpose::Search,
         format!("the launch with {layer}'s verbose log"),
         Change::default(),
     );
-    let attempt = bench
+    let attempt = runner
         .run(Experiment {
             verbose,
             ..experiment
@@ -177,27 +198,28 @@ async fn read_verbose_log(bench: &mut Bench<'_>) {
         .iter()
         .position(|line| line.level == Level::Error)
         .map_or(lines.len(), |error| error + 1);
-    bench.search.verbose_lines = lines[end.saturating_sub(MOST_LINES)..end]
+    runner.search.verbose_lines = lines[end.saturating_sub(MOST_LINES)..end]
         .iter()
         .map(|line| line.text.clone())
         .collect();
-    bench.search.verbose_layer = Some(layer.into());
-    if let Some(mut diagnosis) = bench.diagnose(attempt).await {
+    runner.search.verbose_layer = Some(layer.into());
+    if let Some(mut diagnosis) = runner.diagnose(attempt).await {
         diagnosis
             .findings
             .retain(|finding| finding.certainty != Certainty::Guess);
-        fixes::try_all(bench, &diagnosis.findings).await;
+        fixes::try_all(runner, &diagnosis.findings).await;
     }
 }
 
 /// Offers the site a rule, unless one already explains this failure.
-fn draft_rule(bench: &mut Bench, cure: Option<&Change>) {
-    let lines: Vec<_> = bench
+fn draft_rule(runner: &mut Runner, cure: Option<&Change>) {
+    let lines: Vec<_> = runner
         .failure
         .diagnosis
         .suspicious
         .iter()
         .map(|line| line.text.clone())
+        .filter(|text| !crate::diagnose::is_boilerplate(text))
         .collect();
-    bench.search.draft_rule = (!lines.is_empty()).then(|| knowledge::draft_rule(&lines, cure));
+    runner.search.draft_rule = (!lines.is_empty()).then(|| knowledge::draft_rule(&lines, cure));
 }

@@ -3,6 +3,7 @@
 use super::Failure;
 use crate::case::{Category, Change, Component, Resource, Setting, SettingSource};
 use crate::command::{self, Plan};
+use crate::scheduler;
 
 /// One thing that may be to blame, or that may cure.
 #[derive(Clone, Debug)]
@@ -30,10 +31,8 @@ fn settings(failure: &Failure) -> Vec<Suspect> {
     let Some(node) = failure.case.launcher_node() else {
         return Vec::new();
     };
-    let real_allocation = ["SLURM_JOB_NODELIST", "PBS_NODEFILE", "LSB_HOSTS"]
-        .iter()
-        .any(|name| node.environment.contains_key(*name))
-        && failure.plan.is_remote();
+    let real_allocation =
+        scheduler::allocation(&node.environment).is_some() && failure.plan.is_remote();
     let is_own_file = |setting: &Setting| {
         let own = [
             node.system.home.as_deref(),
@@ -50,7 +49,7 @@ fn settings(failure: &Failure) -> Vec<Suspect> {
         let category = category(setting);
         let needed = name.starts_with("OMPI_ALLOW_RUN_AS_ROOT")
             || name.starts_with("LD_")
-            || name == "SLURM_CONF";
+            || name == scheduler::slurm::CONFIGURATION;
         if needed || setting.overridden || (real_allocation && category == Category::Placement) {
             return None;
         }
@@ -96,16 +95,8 @@ fn category(
         _ if has(&["_if_", "IFACE", "INTERFACE"]) => Category::Network,
         _ if has(&["TMP", "TEMP", "tmpdir"]) => Category::Tmpdir,
         _ if has(&["_PREFIX", "LIBDIR", "component_path"]) => Category::LibraryMismatch,
-        _ if has(&[
-            "SLURM_",
-            "PBS_",
-            "LSB_",
-            "rmaps",
-            "bind",
-            "_PIN",
-            "HOST_FILE",
-            "hostfile",
-        ]) =>
+        _ if scheduler::is_own_variable(name)
+            || has(&["rmaps", "bind", "_PIN", "HOST_FILE", "hostfile"]) =>
         {
             Category::Placement
         }

@@ -14,6 +14,8 @@ use crate::case::Change;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Request {
     Quit,
+    /// The terminal no longer works.
+    Gone,
     /// Go back to the screen that opened this one.
     Close,
     /// End the job or the trials, and stay.
@@ -48,8 +50,8 @@ impl Console {
 
     /// Draws the view, and lets the user work with it until it asks for something.
     ///
-    /// A terminal that is gone, or a view that panics, counts once as a request to quit, so that the
-    /// job is still cleaned up and reported. Dropping the future loses nothing.
+    /// A terminal that is gone, or a view that panics, gives `Gone` once. Dropping the future loses
+    /// nothing.
     pub(super) async fn request(&mut self, view: &mut impl View) -> Request {
         let Some(terminal) = &mut self.terminal else {
             return std::future::pending().await;
@@ -57,7 +59,7 @@ impl Console {
         let request = interact(terminal, self.theme, view).await;
         request.unwrap_or_else(|_| {
             self.terminal = None;
-            Request::Quit
+            Request::Gone
         })
     }
 
@@ -67,8 +69,12 @@ impl Console {
         view: &mut impl View,
         stop: &CancellationToken,
     ) -> Request {
-        stop.run_until_cancelled(self.request(view))
-            .await
+        if self.terminal.is_none() {
+            return Request::Quit;
+        }
+        let request = stop.run_until_cancelled(self.request(view)).await;
+        request
+            .filter(|it| *it != Request::Gone)
             .unwrap_or(Request::Quit)
     }
 }
@@ -87,7 +93,6 @@ async fn interact(
         let request = match terminal.event().await? {
             Event::Key(key) => guarded(|| view.press(key))?,
             Event::Ready => None,
-            Event::Quit => Some(Request::Quit),
         };
         match request {
             Some(Request::Copy(text)) => terminal.copy(&text),

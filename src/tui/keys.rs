@@ -94,7 +94,7 @@ macro_rules! table {
     };
 }
 
-const DIGITS: [Key; 8] = [
+const DIGITS: [Key; 9] = [
     Char('1'),
     Char('2'),
     Char('3'),
@@ -103,6 +103,7 @@ const DIGITS: [Key; 8] = [
     Char('6'),
     Char('7'),
     Char('8'),
+    Char('9'),
 ];
 
 const FIXES: Table = table! { "Fix it":

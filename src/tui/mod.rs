@@ -1,27 +1,29 @@
 //! The terminal interface.
 //!
-//! A pane turns data into a `page`. A view (`app` for one job, `desk` for triage) chooses the pane
+//! A pane turns data into a `page`. A view (`app` for one job, or `triage_screen`) chooses the pane
 //! and answers keys, and only `driver` runs anything. `console` joins a view to the `terminal`.
 
 mod app;
-mod chrome;
+mod bars;
 mod console;
-mod desk;
 mod dialogs;
 mod driver;
+mod fixes;
+mod jobs;
 mod keys;
-mod offer;
+mod model;
 mod page;
 mod panes;
-mod subject;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod triage_screen;
 
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
+use crate::batch::Found;
 use crate::knowledge::Knowledge;
 use crate::report::Report;
 use crate::session::Session;
@@ -43,13 +45,12 @@ pub(crate) fn available() -> bool {
 
 /// Runs a job live, then shows its report until the user quits or `stop` is cancelled by a signal.
 pub(crate) async fn run(
-    session: Session,
+    session: &mut Session,
     options: &Options,
     stop: &CancellationToken,
 ) -> anyhow::Result<Report> {
-    driver::Driver::new(open()?, &session, options, stop)
-        .run(session)
-        .await
+    let driver = driver::Driver::new(open()?, session, options, stop);
+    driver.run(session).await
 }
 
 /// Shows a report until the user quits. Runs nothing.
@@ -58,11 +59,20 @@ pub(crate) async fn show(
     options: &Options,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    browse(
-        app::App::for_report(report.clone(), options.anonymize),
-        stop,
-    )
-    .await
+    let app = app::App::for_report(report.clone(), options.anonymize);
+    browse(app, stop).await
+}
+
+/// Lets the user choose one of their batch jobs, or quit.
+pub(crate) async fn choose_job<'j>(
+    jobs: &'j [Found],
+    stop: &CancellationToken,
+) -> anyhow::Result<Option<&'j Found>> {
+    let rows = jobs.iter().map(|found| (found.id.id.as_str(), found.job()));
+    let mut list = jobs::JobList::new(rows, &jiff::tz::TimeZone::system());
+    let request = open()?.request_until(&mut list, stop).await;
+    let chosen = list.selected().filter(|_| request == Request::Close);
+    Ok(chosen.and_then(|index| jobs.get(index)))
 }
 
 /// Shows many jobs by cause until the user quits. Runs nothing.
@@ -72,7 +82,8 @@ pub(crate) async fn triage(
     options: &Options,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
-    browse(desk::Desk::new(triage, knowledge, options.anonymize), stop).await
+    let screen = triage_screen::TriageScreen::new(triage, knowledge, options.anonymize);
+    browse(screen, stop).await
 }
 
 async fn browse(mut view: impl View, stop: &CancellationToken) -> anyhow::Result<()> {

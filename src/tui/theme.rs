@@ -22,39 +22,21 @@ pub(super) struct Mark {
     pub(super) style: Style,
 }
 
-pub(super) const SUCCESS: Mark = Mark {
-    sign: '✓',
-    style: GOOD,
-};
-pub(super) const FAILURE: Mark = Mark {
-    sign: '✗',
-    style: BAD,
-};
-pub(super) const WARNING: Mark = Mark {
-    sign: '!',
-    style: RISKY,
-};
-pub(super) const UNKNOWN: Mark = Mark {
-    sign: '?',
-    style: RISKY,
-};
-pub(super) const NOTE: Mark = Mark {
-    sign: '·',
-    style: PLAIN,
-};
-pub(super) const BUSY: Mark = Mark {
-    sign: '●',
-    style: ACCENT,
-};
-pub(super) const WAITING: Mark = Mark {
-    sign: '○',
-    style: QUIET,
-};
+impl Mark {
+    pub(super) const fn new(sign: char, style: Style) -> Self {
+        Self { sign, style }
+    }
+}
+
+pub(super) const SUCCESS: Mark = Mark::new('✓', GOOD);
+pub(super) const FAILURE: Mark = Mark::new('✗', BAD);
+pub(super) const WARNING: Mark = Mark::new('!', RISKY);
+pub(super) const UNKNOWN: Mark = Mark::new('?', RISKY);
+pub(super) const NOTE: Mark = Mark::new('·', PLAIN);
+pub(super) const BUSY: Mark = Mark::new('●', ACCENT);
+pub(super) const WAITING: Mark = Mark::new('○', QUIET);
 /// Stands before what is selected.
-pub(super) const CURSOR: Mark = Mark {
-    sign: '▸',
-    style: HEADING,
-};
+pub(super) const CURSOR: Mark = Mark::new('▸', HEADING);
 
 /// What stands for our own signs in a locale without UTF-8. All else becomes `?`.
 const ASCII: &[(&str, char)] = &[

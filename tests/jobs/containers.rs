@@ -1,6 +1,5 @@
 //! Ranks in a real Apptainer container, started by an ordinary user.
 
-use std::io::Write;
 use std::path::Path;
 
 use crate::Place::Slurm;
@@ -10,7 +9,7 @@ use crate::{Printed, cure, script};
 fn with_container(text: &str) -> Option<Printed> {
     let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("apptainer");
     if !prefix.join("bin/apptainer").exists() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED: Apptainer is not installed");
+        crate::places::skip("Apptainer is not installed");
         return None;
     }
     // The image is an empty tree that borrows this machine's /usr.

@@ -27,9 +27,9 @@ faults! {
         => ended("failed-later").clears_start_up();
     small_shm_beside_another_fault:
         job(Node, "mount -t tmpfs -o size=64m small /dev/shm; export UCX_TLS=rc", MPICH)
-        => blames("setting-ucx-selects-nothing", &["UCX_TLS=rc"]).omits("node-dev-shm-unusable");
+        => blames("ucx-no-transport", &["UCX_TLS=rc"]).omits("dev-shm-unusable");
     program_without_mpi: job(Anywhere, "", "$MPICH hostname")
-        => ended("ok").mentions("job-no-mpi-init", &["hostname"]);
+        => ended("unknown").mentions("job-no-mpi-init", &["hostname"]);
     misspelt_setting: job(Anywhere, "export UCX_NET_DEVICE=lo", MPICH)
         => ended("ok").mentions("setting-misspelt", &["UCX_NET_DEVICES"]);
 }
@@ -37,27 +37,27 @@ faults! {
 // Settings, wherever they are made.
 faults! {
     ucx_transport_in_a_file: job(Anywhere, "echo UCX_TLS=dc > ucx.conf", MPICH)
-        => blames("setting-ucx-selects-nothing", &["ucx.conf:1"]).cures();
+        => blames("ucx-no-transport", &["ucx.conf:1"]).cures();
     ucx_transport_in_an_argument: job(Anywhere, "", "$MPICH -genv UCX_TLS self $BIN/mpich")
-        => blames("setting-ucx-selects-nothing", &["-genv UCX_TLS"]).cures();
+        => blames("ucx-no-transport", &["-genv UCX_TLS"]).cures();
     ucx_transport_and_the_messages_lost:
         job(Anywhere, "export UCX_TLS=self", "$MPICH sh -c 'exec $BIN/mpich >/dev/null 2>&1'")
-        => blames("setting-ucx-selects-nothing", &["UCX_TLS=self"]);
+        => blames("ucx-no-transport", &["UCX_TLS=self"]);
     ucx_device_absent: job(Anywhere, "export UCX_TLS=tcp UCX_NET_DEVICES=absent0", MPICH)
-        => blames("setting-ucx-selects-nothing", &["UCX_NET_DEVICES=absent0"]).cures();
+        => blames("ucx-no-transport", &["UCX_NET_DEVICES=absent0"]).cures();
     ucx_value_invalid: job(Anywhere, "export UCX_RNDV_THRESH=plenty", MPICH)
-        => blames("setting-ucx-value-invalid", &["UCX_RNDV_THRESH=plenty"]).cures();
+        => blames("ucx-value-invalid", &["UCX_RNDV_THRESH=plenty"]).cures();
     component_absent: job(Anywhere, "", "$OMPI --mca pml absent $BIN/openmpi")
-        => blames("setting-transport-component-unusable", &["--mca pml absent"]).cures();
+        => blames("mca-component-unusable", &["--mca pml absent"]).cures();
     component_in_a_file:
         job(Anywhere, "mkdir .openmpi; echo 'coll = absent' > .openmpi/mca-params.conf", OPEN_MPI)
-        => blames("setting-transport-component-unusable", &["mca-params.conf:1"]).cures();
+        => blames("mca-component-unusable", &["mca-params.conf:1"]).cures();
     btl_without_a_path: job(Anywhere, "export OMPI_MCA_btl=self", OPEN_MPI)
-        => blames("setting-btl-incomplete", &["OMPI_MCA_btl=self"]).cures();
+        => blames("ompi-btl-incomplete", &["OMPI_MCA_btl=self"]).cures();
     pmix_component_absent: job(Anywhere, "export PMIX_MCA_psec=absent", OPEN_MPI)
-        => blames("setting-pmix-component-unusable", &["PMIX_MCA_psec"]).cures();
+        => blames("mca-component-unusable", &["PMIX_MCA_psec"]).cures();
     interface_absent: job(Anywhere, "", "$MPICH -iface absent0 $BIN/mpich")
-        => blames("setting-interface-unusable", &["absent0"]).cures();
+        => blames("interface-unusable", &["absent0"]).cures();
     prefix_stale: job(Anywhere, "export OPAL_PREFIX=$HOME/gone", OPEN_MPI)
         => blames("setting-prefix-stale", &["OPAL_PREFIX"]).cures();
     rank_variables_stale: job(Anywhere, "export PMI_FD=99 PMI_RANK=0 PMI_SIZE=2", "$BIN/mpich")
@@ -72,12 +72,12 @@ faults! {
 // The program, its libraries and its launcher.
 faults! {
     open_mpi_launches_mpich: job(Anywhere, "", "$OMPI $BIN/mpich")
-        => blames("job-launcher-from-other-mpi", &["MPICH", "mpiexec"]).cures();
+        => blames("launcher-from-other-mpi", &["MPICH", "mpiexec"]).cures();
     program_missing: job(Anywhere, "", "$MPICH ./absent")
-        => blames("job-program-not-runnable", &["absent"]);
+        => blames("program-cannot-start", &["absent"]);
     library_damaged:
         job(Anywhere, "mkdir lib; : > lib/libucp.so.0; export LD_LIBRARY_PATH=$HOME/lib", MPICH)
-        => blames("node-library-damaged", &["lib/libucp.so.0"]).cures();
+        => blames("library-unloadable", &["lib/libucp.so.0"]).cures();
     library_shadowed: job(
         Anywhere,
         "mkdir lib; cc -shared -xc /dev/null -o lib/libucs.so.0; export LD_LIBRARY_PATH=$HOME/lib",
@@ -96,14 +96,37 @@ faults! {
     small_files: job(Anywhere, "ulimit -S -f 8", MPICH)
         => blames("node-limit-reached", &["ulimit -f"]).cures();
     tmpdir_is_a_file: job(Anywhere, "touch file; export TMPDIR=$HOME/file", OPEN_MPI)
-        => blames("node-tmpdir-unusable", &["TMPDIR"]).cures();
+        => blames("tmpdir-unusable", &["TMPDIR"]).cures();
     shm_read_only: job(Node, "mount -t tmpfs -o ro none /dev/shm", MPICH)
-        => blames("node-dev-shm-unusable", &["/dev/shm"]).cures();
+        => blames("dev-shm-unusable", &["/dev/shm"]).cures();
     shm_read_only_and_the_messages_lost: job(
         Node,
         "mount -t tmpfs -o ro none /dev/shm",
         "$MPICH sh -c 'exec $BIN/mpich >/dev/null 2>&1'",
-    ) => blames("node-dev-shm-unusable", &["/dev/shm"]);
+    ) => blames("dev-shm-unusable", &["/dev/shm"]);
+    module_brings_another_launcher: job(
+        Anywhere,
+        r#"mkdir -p sw/bin; ln -s /usr/bin/mpirun.openmpi sw/bin/mpirun
+            printf 'set root %s/sw\nprepend-path PATH $root/bin\n' $HOME >modulefile
+            export LOADEDMODULES=other/1 _LMFILES_=$HOME/modulefile PATH=$HOME/sw/bin:$PATH"#,
+        "mpirun --allow-run-as-root --oversubscribe -n 2 $BIN/mpich",
+    ) => blames("launcher-from-other-mpi", &["module unload other/1"]);
+    conda_brings_a_damaged_library: job(
+        Anywhere,
+        "mkdir -p env/lib; : > env/lib/libucp.so.0; export CONDA_PREFIX=$HOME/env LD_LIBRARY_PATH=$HOME/env/lib",
+        MPICH,
+    ) => blames("library-unloadable", &["conda deactivate"]);
+    wrapper_sets_it: job(
+        Anywhere,
+        r#"printf '#!/bin/sh\nexport UCX_NET_DEVICES=absent$PMI_RANK\nexec "$@"\n' >bind.sh
+            chmod +x bind.sh; export UCX_TLS=tcp"#,
+        "$MPICH ./bind.sh $BIN/mpich",
+    ) => blames("ucx-no-transport", &["bind.sh:2"]);
+    umask_without_search_bit: job(
+        Node,
+        "umask 177; OMPI=\"setpriv --bounding-set=-dac_override,-dac_read_search $OMPI\"",
+        OPEN_MPI,
+    ) => blames("umask-locks-out-owner", &["umask 077"]);
     loopback_down: job(Node, "ip link set lo down", OPEN_MPI).impatient()
         => blames("node-loopback-down", &["lo"]);
 }
@@ -112,6 +135,54 @@ faults! {
 faults! {
     host_order_kept: job(Pair, "", "$OMPI -H n1,n2 $BIN/openmpi")
         => ended("ok").omits("job-host-order-lost").omits("cluster-odd-node").clears_start_up();
+    working_folder_on_one_node:
+        job(Pair, "mkdir /run/tmp/case; cd $BIN", "$MPICH -hosts n1,n2 -wdir /run/tmp/case $BIN/mpich").impatient()
+        => blames("launcher-working-folder-missing", &["/run/tmp/case", "on n2"]).cures();
+    launch_node_unknown_by_name: job(
+        Pair,
+        "hostname login; echo 10.77.0.1 login | cat - /etc/hosts >hosts; mount --bind hosts /etc/hosts",
+        "$MPICH -hosts n2 $BIN/mpich",
+    ) => blames("launch-node-name-unusable", &["login", "10.77.0.1"]).cures();
+    login_shell_runs_no_command:
+        job(Pair, "echo 'exec zsh' >.bashrc; sed -i 's/sh -c .*/true/' /run/bin/ssh", "$MPICH -hosts n2 $BIN/mpich").impatient()
+        => blames("remote-start-step-failed", &["login shell on n2", ".bashrc:1"]);
+}
+
+#[test]
+fn only_a_started_mpi_passes_a_check() {
+    let job = job(Anywhere, "", "");
+    for (line, status) in [
+        ("-- $MPICH true", 0),
+        ("-- $MPICH false", 1),
+        ("check -- $MPICH", 0),
+        ("check -- mpirun.openmpi --version", 1),
+    ] {
+        let output = job.run(&format!("$TOOL --report {line}"));
+        assert_eq!(output.status.code(), Some(status), "{line}: {output:?}");
+    }
+}
+
+#[test]
+fn output_in_files_is_read_and_a_fix_keeps_the_redirections() {
+    let setup = "echo 'earlier run' >out.txt
+        printf '#!/bin/sh\nexport UCX_TLS=dc\n%s >>out.txt 2>&1\n' \"$MPICH $BIN/mpich\" >job.sh; chmod +x job.sh";
+    let report = job(Anywhere, setup, "./job.sh").diagnose().unwrap().report;
+    let output = report["case"]["output"].to_string();
+    assert!(
+        output.contains("out.txt") && output.contains("UCX"),
+        "{output}"
+    );
+    assert!(!output.contains("earlier run"), "{output}");
+    let rerun = report["findings"][0]["fixes"][0]["rerun"].as_str().unwrap();
+    assert!(rerun.ends_with(">>out.txt 2>&1"), "{rerun}");
+
+    let command = "$MPICH -outfile-pattern o.%r $BIN/mpich";
+    let report = job(Anywhere, "", command).diagnose().unwrap().report;
+    let sources = &report["case"]["output"]["sources"];
+    assert_eq!(
+        *sources,
+        serde_json::json!(["stdout", "stderr", "o.0", "o.1"])
+    );
 }
 
 #[test]
@@ -157,7 +228,7 @@ fn shm_small_on_one_node() {
         Some(verdict) if verdict.report["outcome"] == "ok" && verdict.has("mpich", "4.2") => {
             verdict.mentions("node-dev-shm-cramped", &["n2"]);
         }
-        Some(verdict) => drop(verdict.blames("node-dev-shm-unusable", &["on n2"])),
+        Some(verdict) => drop(verdict.blames("dev-shm-unusable", &["on n2"])),
         None => {}
     }
 }

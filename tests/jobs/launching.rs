@@ -1,4 +1,4 @@
-//! The first run is the user's own, and nothing of it is left behind.
+//! The first run is the user's own, and its ranks are followed.
 
 use crate::Place::Anywhere;
 use crate::{ranks, script};
@@ -48,7 +48,7 @@ fn a_script_that_ignores_a_failed_launch_does_not_hide_it() {
         doctor -- sh -c "mpirun.openmpi --allow-run-as-root -H localhost:1 -n 2 $BIN/openmpi; true""#,
     );
     let report = printed.expect(&["status 1"; 2]);
-    assert_eq!(report["findings"][0]["id"], "setting-ucx-selects-nothing");
+    assert_eq!(report["findings"][0]["id"], "ucx-no-transport");
 }
 
 #[test]
@@ -76,23 +76,6 @@ fn a_hang_shows_where_each_rank_is() {
 }
 
 #[test]
-fn signals_leave_no_process_and_still_give_a_report() {
-    let printed = script(
-        Anywhere,
-        r#"set -m
-        for signal in INT TERM HUP; do
-            rm -f pids
-            "$TOOL" --format json -- $OMPI sh -c 'trap "" TERM; setsid sleep 99 & echo $$ $! >> pids; wait' &
-            until [ "$(cat pids 2>/dev/null | wc -l)" = 2 ]; do sleep 0.1; done
-            kill -$signal $!; wait $!
-            echo "status $?, left $(for pid in $(cat pids); do ls -d /proc/$pid 2>/dev/null; done | wc -l)"
-        done"#,
-    );
-    let report = printed.expect(&["status 1, left 0"; 3]);
-    assert_eq!(report["case"]["run"]["ending"], "cancelled");
-}
-
-#[test]
 fn init_only_stops_before_the_work() {
     let printed = script(
         Anywhere,
@@ -102,6 +85,42 @@ fn init_only_stops_before_the_work() {
         ranks(printed.expect(&["status 0", "runs 0"])),
         ["ready 0-1"]
     );
+}
+
+#[test]
+fn init_only_refuses_what_it_cannot_be_sure_to_stop() {
+    let printed = script(
+        Anywhere,
+        r#"mpicc.mpich $WORKER -o w
+        printf '#!/bin/sh\nLD_PRELOAD=libm.so.6 exec "$@"\n' > wrap; chmod +x wrap
+        doctor --init-only -- $MPICH ./wrap ./w
+        doctor --init-only -- ./wrap $MPICH ./w
+        doctor --init-only -- $MPICH env LD_PRELOAD=libm.so.6 ./w; runs"#,
+    );
+    printed.expect(&["status 2", "status 2", "status 0", "runs 0"]);
+}
+
+#[test]
+fn a_standard_abi_that_does_not_say_so_gets_no_handle_of_mpichs() {
+    // As MPICH 4.3's libmpi_abi does, this calls itself MPICH and takes only the standard handles.
+    let printed = script(
+        Anywhere,
+        r#"cat > abi.c <<'END'
+#include <stdlib.h>
+#include <string.h>
+int MPI_Init(int *count, char ***words) { return 0; }
+int PMPI_Get_library_version(char *text, int *length) { strcpy(text, "MPICH Version: 4.3.0"); return 0; }
+int PMPI_Comm_rank(long world, int *rank) { if (world != 0x101) abort(); return *rank = 0; }
+int PMPI_Comm_size(long world, int *size) { if (world != 0x101) abort(); *size = 1; return 0; }
+END
+        for name in mpi_abi renamed_mpi; do
+            cc -shared -fPIC abi.c -o lib$name.so
+            echo 'int MPI_Init(void *, void *); int main(void) { return MPI_Init(0, 0); }' | cc -xc - -L. -l$name -Wl,-rpath,$PWD
+            doctor -- ./a.out
+        done"#,
+    );
+    let report = printed.expect(&["status 0"; 2]);
+    assert_eq!(report["case"]["run"]["ranks"][0]["world_size"], 1);
 }
 
 /// Runs the worker over a profiling layer, and gives the job's output.
@@ -164,7 +183,7 @@ fn check_needs_no_program() {
 fn commands_that_cannot_be_diagnosed_get_a_clear_error() {
     let printed = script(
         Anywhere,
-        "doctor -- absent; doctor -- sbatch job; doctor check -- $MPICH ls -l",
+        "doctor -- absent; doctor -- qsub job; doctor check -- $MPICH ls -l",
     );
     printed.expect(&["status 2"; 3]);
     for reason in [

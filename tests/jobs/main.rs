@@ -2,12 +2,20 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod allocations;
+mod applications;
+mod batch;
+mod batch_ranks;
 mod clusters;
 mod containers;
 mod faults;
+mod launch_lines;
 mod launching;
 mod places;
 mod robustness;
+mod scripts;
+mod signals;
+mod stalls;
 mod trials;
 
 use places::Place;
@@ -26,6 +34,8 @@ fn script(place: Place, text: &str) -> Printed {
     let setup = format!(
         r#"WORKER={}/tests/jobs/worker.c
         doctor() {{ "$TOOL" --format json "$@"; echo "status $?"; }}
+        habits() {{ mpicc.$1 "${{WORKER%/*}}/habits.c" -o habits; }}
+        await() {{ until "$@"; do sleep 0.1; done; }}
         runs() {{ echo "runs $(cat work 2>/dev/null | wc -l)"; }}"#,
         env!("CARGO_MANIFEST_DIR")
     );

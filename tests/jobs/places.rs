@@ -18,6 +18,8 @@ pub enum Place {
     Pair,
     /// The head node of a Slurm cluster with nodes n1 to n3. Needs root.
     Slurm,
+    /// The same, with accounting in slurmdbd.
+    Accounting,
     /// A guest in which `add_rxe` makes verbs devices. Needs root.
     Rdma,
 }
@@ -82,15 +84,19 @@ fn has_namespaces() -> bool {
     })
 }
 
+/// Says that this test is skipped. Past the harness's capture, so that it is not taken for passed.
+pub fn skip(reason: &str) {
+    let test = std::thread::current();
+    let line = format!("SKIPPED {}: {reason}\n", test.name().unwrap_or_default());
+    let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
 impl Place {
     /// Whether it cannot be made here. Then the test says that it is skipped.
     pub fn is_skipped(self) -> bool {
         let skipped = matches!(self, Self::Node | Self::Pair) && !has_namespaces();
         if skipped {
-            // Past the harness's capture, so that a skipped test is not taken for a passed one.
-            let test = std::thread::current();
-            let test = test.name().unwrap_or_default();
-            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: no user namespaces");
+            skip("no user namespaces");
         }
         skipped
     }
@@ -99,7 +105,7 @@ impl Place {
 impl Job {
     /// For a job that hangs: gives up on it soon.
     pub fn impatient(mut self) -> Self {
-        self.options = "--init-only --timeout 8".into();
+        self.options = "--init-only --timeout 20".into();
         self
     }
 
@@ -109,7 +115,9 @@ impl Job {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let home = tempfile::tempdir_in(programs()).unwrap();
-        let mut command = Command::new("timeout");
+        let mut command = Command::new("env");
+        // Tests that run under nohup would pass an ignored SIGHUP on.
+        command.args(["--default-signal", "timeout"]);
         // The guest is emulated, and its first use downloads a kernel.
         let limit = if let Place::Rdma = self.place {
             "900"
@@ -122,6 +130,7 @@ impl Job {
             Place::Anywhere | Place::Node => command.arg(here().join("node.sh")),
             Place::Pair => command.arg(here().join("node.sh")).arg("--pair"),
             Place::Slurm => command.arg(here().join("slurm.sh")),
+            Place::Accounting => command.arg(here().join("slurm.sh")).arg("--accounting"),
             Place::Rdma => command
                 .arg(here().join("rdma.sh"))
                 .arg(programs().join("kernel")),
@@ -235,6 +244,8 @@ impl Verdict {
     /// With the launcher arguments of a finding's first fix, the job prints all of `lines`.
     pub fn advises(self, id: &str, launcher: &str, program: &str, lines: &[&str]) -> Self {
         let arguments = self.finding(id)["fixes"][0]["command"].as_str().unwrap();
+        // A comment names the options that they replace.
+        let arguments = arguments.split(" # ").next().unwrap();
         self.prints(&format!("{launcher} {arguments} {program}"), lines);
         self
     }

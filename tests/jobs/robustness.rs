@@ -32,7 +32,7 @@ fn a_full_disk_or_a_closed_pipe_loses_no_report() {
         Node,
         r#"export UCX_TLS=rc
         mkdir full; mount -t tmpfs -o size=4k full full; echo old > full/ticket.json
-        doctor -o full/ticket.json -- $MPICH $BIN/mpich; ls -A full; cat full/ticket.json
+        UCX_LOG_FILE=stderr doctor -o full/ticket.json -- $MPICH $BIN/mpich; ls -A full; cat full/ticket.json
         "$TOOL" --report -- $MPICH $BIN/mpich 2>&1 | true; echo "status ${PIPESTATUS[0]}"
         "$TOOL" --report -- $MPICH $BIN/mpich 2> kept > /dev/full; grep -c '^error: UCX_TLS' kept"#,
     );
@@ -47,9 +47,9 @@ fn two_users_at_once_cannot_reach_each_other() {
         Slurm,
         &format!(
             r#"{UNPRIVILEGED}
-            UCX_TLS=rc as 1001 "$TOOL" --verify -o broken.json -- $MPICH ./mpich & first=$!
+            UCX_TLS=rc as 1001 "$TOOL" --verify -o broken.json -- $MPICH ./mpich >&2 & first=$!
             wait_for='echo $MPI_DOCTOR_SHIM $MPI_DOCTOR_EVENTS > paths; until [ -e go ]; do sleep 0.1; done'
-            as 1002 "$TOOL" -o healthy.json -- $MPICH sh -c "$wait_for; ./mpich" & second=$!
+            as 1002 "$TOOL" -o healthy.json -- $MPICH sh -c "$wait_for; ./mpich" >&2 & second=$!
             until [ -s paths ]; do sleep 0.1; done
             for uid in 1001 1002; do
                 as $uid sh -c 'n=0; for path in $(cat paths); do [ -r $path -o -w $path ] && n=$((n+1)); done; echo reaches $n'

@@ -51,7 +51,7 @@ fn a_statically_linked_program_never_runs_in_a_trial() {
 
 #[test]
 fn a_sessions_program_never_runs_in_a_trial() {
-    cured_without_work("mpicc.mpich -DSESSIONS $WORKER -o w", "$MPICH ./w", true);
+    cured_without_work("mpicc.mpich -DSESSIONS $WORKER -o w", "$MPICH ./w", false);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_failure_that_went_away_is_no_cure() {
         r#"echo UCX_TLS=rc > ucx.conf; doctor --verify -- sh -c "$MPICH $BIN/mpich; rm ucx.conf""#,
     );
     let case = &printed.expect(&["status 1"])["case"];
-    assert_eq!(case["search"]["intermittent"], true);
+    assert_eq!(case["search"]["not_reproduced"], true);
     assert!(
         case["trials"]
             .as_array()
@@ -176,15 +176,122 @@ fn the_search_finds_the_smallest_guilty_set_and_drafts_a_rule() {
 }
 
 #[test]
-fn the_test_program_tells_the_program_from_the_installation() {
+fn a_fault_in_the_programs_own_code_shows_only_when_trials_may_run_it() {
     let printed = script(
         Anywhere,
-        "doctor --verify --timeout 4 -- $MPICH $BIN/mpich quit",
+        "doctor --verify --timeout 4 -- $MPICH $BIN/mpich quit
+        doctor --verify --run-main --no-builtin-rules --timeout 4 -- $MPICH $BIN/mpich quit",
+    );
+    let report = printed.expect(&["status 1"; 2]);
+    assert_eq!(report["case"]["search"]["not_reproduced"], true);
+    assert!(
+        report["findings"][0]["explanation"]
+            .to_string()
+            .contains("--run-main")
     );
     assert_eq!(
-        printed.expect(&["status 1"])["case"]["search"]["program_at_fault"],
+        printed.reports[1]["case"]["search"]["program_at_fault"],
         true
     );
+}
+
+#[test]
+fn neither_main_nor_any_constructor_of_the_users_runs_in_a_trial() {
+    // Too few slots: no rank of the user's own run starts either.
+    let printed = script(
+        Anywhere,
+        r#"launch='mpirun.openmpi --allow-run-as-root -H localhost:1 -n 2'
+        habits openmpi; doctor --verify -- $launch ./habits
+        mpicc.openmpi -shared -fPIC -Dmain=solve ${WORKER%/*}/habits.c -o libsolver.so
+        echo 'int solve(int, char **); int main(int c, char **v) { return solve(c, v); }' | cc -xc - -L. -lsolver -Wl,-rpath,$PWD
+        doctor --verify -- $launch ./a.out; ls touched work
+        ./a.out > /dev/null; wc -l < touched"#,
+    );
+    printed.expect(&["status 1", "status 1", "2"]);
+    for (report, built_in) in printed.reports.iter().zip([false, true]) {
+        cure(report);
+        assert_eq!(report["case"]["trials"][1]["built_in"], built_in);
+    }
+}
+
+#[test]
+fn a_trial_asks_for_the_thread_support_that_the_program_did() {
+    let printed = script(
+        Anywhere,
+        r#"cat > layer.c <<'END'
+#include <mpi.h>
+#include <stdlib.h>
+int MPI_Init_thread(int *count, char ***words, int asked, int *given) {
+    if (asked == MPI_THREAD_MULTIPLE && getenv("UCX_RNDV_THRESH")) exit(1);
+    return PMPI_Init_thread(count, words, asked, given);
+}
+END
+        mpicc.mpich -shared -fPIC layer.c -o liblayer.so
+        mpicc.mpich ${WORKER%/*}/habits.c -L. -llayer -Wl,-rpath,$PWD
+        UCX_RNDV_THRESH=8192 doctor --verify -- mpiexec.mpich -n 1 ./a.out threads"#,
+    );
+    let rerun = &cure(printed.expect(&["status 1"]))["rerun"];
+    assert!(rerun.to_string().contains("-u UCX_RNDV_THRESH"), "{rerun}");
+}
+
+#[test]
+fn a_fault_that_strikes_every_second_run_gets_no_cure() {
+    let printed = script(
+        Anywhere,
+        r#"cat > layer.c <<'END'
+#include <mpi.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+int MPI_Init(int *count, char ***words) {
+    if (!mkdir("struck", 0700)) exit(1);
+    rmdir("struck");
+    return PMPI_Init(count, words);
+}
+END
+        mpicc.mpich -shared -fPIC layer.c -o liblayer.so
+        mpicc.mpich $WORKER -L. -llayer -Wl,-rpath,$PWD
+        export UCX_RNDV_THRESH=8192
+        doctor --verify -- mpiexec.mpich -n 1 ./a.out; rmdir struck
+        doctor --verify -- sh -c 'mpiexec.mpich -n 1 ./a.out; rmdir struck'"#,
+    );
+    printed.expect(&["status 1"; 2]);
+    for report in &printed.reports {
+        assert!(!report.to_string().contains("\"cured\":true"));
+        let explanation = report["findings"][0]["explanation"].to_string();
+        assert!(explanation.contains("comes and goes"), "{report:#}");
+    }
+}
+
+#[test]
+fn a_fix_that_moves_the_ranks_is_no_cure() {
+    if Pair.is_skipped() {
+        return;
+    }
+    let printed = script(
+        Pair,
+        r#"mkdir -p rules/network
+        cat > rules/network/stay-here.toml <<'END'
+severity = "error"
+title = "A site's rule"
+explanation = "With bad advice."
+references = ["https://example.org"]
+match = [{ log = ["Could not resolve"] }]
+fix = [
+    { summary = "Loopback", add_args = ["-hosts", "127.0.0.1"] },
+    { summary = "No login", add_args = ["-launcher", "fork"] },
+]
+END
+        doctor --verify --timeout 5 --no-builtin-rules --knowledge rules -- $MPICH -hosts n3,n4 $BIN/mpich"#,
+    );
+    let trials = printed.expect(&["status 1"])["case"]["trials"]
+        .as_array()
+        .unwrap();
+    assert!(
+        trials.iter().all(|trial| trial["cured"] == false),
+        "{trials:#?}"
+    );
+    assert!(trials[1]["note"].to_string().contains("move the ranks"));
 }
 
 #[test]

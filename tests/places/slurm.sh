@@ -3,7 +3,10 @@
 # slurmd, with nodes n1 to n3 as namespaces on a private bridge. Inside, `on NODE COMMAND...`
 # runs something on a node. All that it starts ends with it. Needs root.
 #
-#   slurm.sh COMMAND [ARG...]
+#   slurm.sh [--accounting] COMMAND [ARG...]
+#
+# --accounting adds slurmdbd on MariaDB. `as_user COMMAND...` runs something as the user nobody, and
+# `reconfigure LINE...` adds lines to slurm.conf.
 set -euo pipefail
 
 if [ "${1:-}" != --inside ]; then
@@ -15,6 +18,8 @@ if [ "${1:-}" != --inside ]; then
 fi
 [ $$ = 1 ] || { echo "slurm.sh: --inside is for internal use" >&2; exit 2; }
 shift
+accounting=
+[ "$1" != --accounting ] || { accounting=yes; shift; }
 
 state=/run/cluster
 count=3
@@ -47,6 +52,14 @@ pid=$(cat "/run/cluster/pid/$1") || exit 255
 shift
 exec nsenter -t "$pid" --net --uts --ipc --mount --wdns="$PWD" "$@"
 ON
+    cat >$state/bin/as_user <<'AS'
+#!/bin/sh
+exec setpriv --reuid nobody --regid nogroup --clear-groups env USER=nobody LOGNAME=nobody "$@"
+AS
+    cat >$state/bin/reconfigure <<'RECONFIGURE'
+#!/bin/sh
+printf '%s\n' "$@" >>"$SLURM_CONF" && scontrol reconfigure
+RECONFIGURE
     chmod +x $state/bin/*
     export PATH=$state/bin:$PATH TMPDIR=$state/local
 }
@@ -72,6 +85,30 @@ start_node() {
 }
 
 all_idle() { [ "$(sinfo -h -t idle -o %D:%t 2>/dev/null)" = "$count:idle" ]; }
+
+# Its files are in the cluster's own /run, and it listens on the cluster's own loopback.
+start_accounting() {
+    local database=(--no-defaults --datadir="$state/database" --user=root --innodb-buffer-pool-size=32M
+        --innodb-log-file-size=8M --innodb-use-native-aio=0 --skip-name-resolve)
+    # An empty folder is a database. If slurmdbd has to create it, MariaDB 11.8 fails its first query.
+    mkdir -p $state/database/slurm_acct_db
+    mariadbd "${database[@]}" --skip-grant-tables --bind-address=127.0.0.1 \
+        --socket=$state/mariadb.sock --pid-file=$state/mariadb.pid >"$logs/mariadb.log" 2>&1 &
+    wait_for grep -qs 'ready for connections' "$logs/mariadb.log"
+    (umask 077; cat >$state/slurmdbd.conf) <<CONF
+DbdHost=head
+SlurmUser=root
+PidFile=$state/slurmdbd.pid
+LogFile=$logs/slurmdbd.log
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StorageUser=root
+CONF
+    printf '%s\n' AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=head >>"$SLURM_CONF"
+    slurmdbd -D >/dev/null 2>&1 &
+    wait_for grep -qs 'slurmdbd version .* started' "$logs/slurmdbd.log"
+    wait_for sacctmgr -i add cluster test >/dev/null 2>&1
+}
 
 start_slurm() {
     mkdir -m 755 /run/munge
@@ -104,6 +141,7 @@ PartitionName=all Nodes=ALL Default=YES
 CONF
     # slurmd 22.05 loads a cgroup plugin even when unused; v1 needs no systemd.
     echo CgroupPlugin=cgroup/v1 >$state/cgroup.conf
+    [ -z "$accounting" ] || start_accounting
     rm -f "$logs/slurmctld.log"
     slurmctld -D >/dev/null 2>&1 &
     wait_for grep -qs 'Running as primary' "$logs/slurmctld.log"

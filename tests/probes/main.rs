@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fabrics;
+mod safety;
 mod settings;
 mod software;
 mod system;
@@ -104,7 +105,10 @@ fn has_namespaces() -> bool {
     let status = Command::new("unshare").args(["-rn", "true"]).status();
     let work = status.unwrap().success();
     if !work {
-        eprintln!("skipped: this user cannot make a network namespace");
+        // Past the harness's capture, so that a skipped test is not taken for a passed one.
+        let test = std::thread::current();
+        let line = format!("SKIPPED {}: no user namespaces\n", test.name().unwrap());
+        std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
     }
     work
 }

@@ -143,11 +143,54 @@ fn ctrl_c_and_signals_end_the_job_and_restore_the_terminal() {
 }
 
 #[test]
-fn a_vanished_terminal_ends_the_job_even_without_a_signal() {
+fn a_vanished_terminal_alone_does_not_end_the_job() {
     let (mut pty, rank) = running_job("trap '' HUP;");
     pty.hang_up();
+    std::thread::sleep(Duration::from_secs(3));
+    assert!(is_alive(rank));
+    kill(pty.pid(), Signal::SIGTERM).unwrap();
     assert!(pty.status().is_some());
-    assert!(!is_alive(rank));
+}
+
+#[test]
+fn a_stall_is_shown_while_the_job_goes_on_until_a_key_ends_it() {
+    let mut pty = Pty::start(&format!(
+        "{BUILD}; exec mpi-doctor -- mpiexec.mpich -n 2 sh -c '[ $PMI_RANK = 0 ] || sleep 300; exec ./app'"
+    ));
+    for part in ["Start-up has stalled", "Rank 1 ", "The ticket is in"] {
+        pty.see(part);
+    }
+    pty.send("xy");
+    pty.see("start-up hung");
+}
+
+#[test]
+fn the_jobs_output_is_there_when_the_screen_has_closed() {
+    let mut pty = Pty::start("exec mpi-doctor -- sh -c 'echo short $((6 * 7))'");
+    pty.see("s save");
+    pty.send("q");
+    pty.status();
+    pty.see("short 42");
+
+    let mut pty = Pty::start(
+        "TMPDIR=$PWD mpi-doctor -- seq 100000; seq 100000 | cmp - mpi-doctor-*.out && echo whole",
+    );
+    pty.see("s save");
+    pty.press("q", "the job's output is in");
+    pty.see("whole");
+}
+
+#[test]
+fn a_job_reads_what_is_typed_and_may_open_the_terminal() {
+    let job = r#"read a; echo "got $a"; read b < /dev/tty; echo "got $b""#;
+    let mut pty = Pty::start(&format!(
+        "mpi-doctor -o r.txt -- sh -c '{job}'; read c; echo \"got $c\""
+    ));
+    pty.press("one\r", "got one");
+    std::thread::sleep(Duration::from_secs(1));
+    pty.press("two\r", "the report is in");
+    pty.press("three\r", "got three");
+    assert!(has(&pty.received, "got two"));
 }
 
 #[test]

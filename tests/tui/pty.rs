@@ -52,8 +52,11 @@ impl Pty {
             .parent()
             .unwrap();
         // A session's leader gets the first terminal that it opens as its own.
-        let child = Command::new("setsid")
+        let child = Command::new("env")
             .args([
+                // Tests that run under nohup would pass an ignored SIGHUP on.
+                "--default-signal",
+                "setsid",
                 "bash",
                 "-c",
                 &format!("exec <>{device} >&0 2>&0; stty rows 24 cols 80\n{script}"),

@@ -1,20 +1,19 @@
-//! How an MPI or UCX was built: known defects, and how to build it again.
+//! How an MPI was built, and how to build it again.
 
-use std::borrow::Cow;
-
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight};
-use crate::case::{Case, Component, Line, MpiFamily, MpiInstall, Node};
+use super::{Definition, Fact, Find, Job, Scope, require};
+use crate::case::{MpiFamily, MpiInstall};
 use crate::command::join;
 
 pub(super) const FACTS: &[Definition] = &[Definition {
-    name: "pathscale-build",
-    about: "Open MPI built with PathScale fails to unpack PMIx data. Fields: compiler, and \
-                those of a rebuild: title, version, configure, spack, conda.",
-    weight: Weight::Cause,
-    site: Site::Ranks,
-    find: pathscale,
+    name: "built-with-pathscale",
+    about: "Open MPI was built with the PathScale compiler.",
+    fields: &[REBUILD, &["compiler"]],
+    scope: Scope::Ranks,
+    find: Find::One(pathscale),
 }];
+
+/// The fields of [`rebuild`].
+pub(super) const REBUILD: &[&str] = &["title", "version", "configure", "spack", "conda"];
 
 /// The fields that say how to build `mpi` again: with a configure option in place of those that
 /// start with one of `replaces`, or with a Spack variant.
@@ -45,56 +44,16 @@ pub(super) fn rebuild(mpi: &MpiInstall, option: &str, variant: &str, replaces: &
         .maybe("conda", conda.map(|package| &package.name))
 }
 
-fn pathscale(scene: &Scene) -> Option<Fact> {
-    let mpi = scene.node.mpi()?;
-    require(scene.stuck() && mpi.family == MpiFamily::OpenMpi)?;
+fn pathscale(job: &Job) -> Option<Fact> {
+    let mpi = job.node.mpi()?;
+    require(mpi.family == MpiFamily::OpenMpi)?;
     let mut builders = mpi.compiler.iter().chain(&mpi.configure);
     let builder = builders.find(|text| {
         let text = text.to_ascii_lowercase();
         text.contains("pathscale") || text.contains("pathcc")
     })?;
-    let statuses = ["unpack-inadequate-space", "unpack_inadequate_space"];
-    let symptom = scene.output.says(&statuses)?;
     let compilers = "CC=gcc CXX=g++ FC=gfortran";
     let fact = rebuild(mpi, compilers, "%gcc", &["CC", "CXX", "FC", "F77"]);
     let fact = fact.with("compiler", mpi.compiler.as_deref().unwrap_or("PathScale"));
-    Some(fact.probed("libraries", builder).shown_by(symptom))
-}
-
-/// The job's output, and after it what `ucx_info -v` would print, for the rules that read that.
-pub(crate) fn with_probed_lines(case: &Case) -> Cow<'_, [Line]> {
-    let mut lines = Cow::from(&case.output.lines);
-    // Zeros mislead nobody, and would put a note on each healthy job of some distributions.
-    let healthy = case.run.as_ref().is_some_and(|run| !run.failed());
-    let banner = case.rank_node().and_then(ucx_banner);
-    if let Some(text) = banner.filter(|text| !(healthy && text.contains("revision 0000000"))) {
-        lines.to_mut().push(Line {
-            source: case.output.sources.len(),
-            text,
-            ..Line::default()
-        });
-    }
-    lines
-}
-
-fn ucx_banner(node: &Node) -> Option<String> {
-    let ucx = node.ucx.as_ref()?;
-    let (version, revision) = (ucx.version.as_ref()?, ucx.revision.as_ref()?);
-    let library = node
-        .program
-        .as_ref()
-        .and_then(|it| it.library(Component::Ucx));
-    let package = library.and_then(|library| library.package.as_ref());
-    let package = package.map(|package| {
-        let details = package.version.iter().chain(&package.build);
-        let words = [&package.manager, &package.name].into_iter().chain(details);
-        format!(
-            " in package {}",
-            words.cloned().collect::<Vec<_>>().join(" ")
-        )
-    });
-    Some(format!(
-        "# Version {version} revision {revision}{}",
-        package.unwrap_or_default()
-    ))
+    Some(fact.probed("libraries", builder))
 }

@@ -1,137 +1,86 @@
 //! What only several nodes together show.
 
-use super::interfaces::{UNREACHABLE, UNRESOLVED, main_interface};
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight, list};
+use super::interfaces::{devices_on, main_interface, shared_network};
+use super::{Definition, Fact, Find, Job, Scope, list, require};
+use crate::case::NodeGroup;
 use crate::case::ranges::{expand_hosts, fold_hosts};
-use crate::case::{Evidence, NodeGroup, RankState};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "peer-unresolved",
-        about: "The name of one of the job's nodes does not resolve. Fields: name, error, interface.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: peer_unresolved,
+        name: "peer-lookup-failed",
+        about: "The name of another of the job's nodes does not resolve.",
+        fields: &[&["name", "error", "interface"]],
+        scope: Scope::AllNodes,
+        find: Find::Each(failed_lookups),
     },
     Definition {
-        name: "ports-blocked",
-        about: "A node cannot connect to a port of another node of the job. Fields: peer, error.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: ports_blocked,
+        name: "peer-port-closed",
+        about: "A node cannot connect to a port of another node of the job.",
+        fields: &[&["peer", "error"]],
+        scope: Scope::Ranks,
+        find: Find::One(closed_port),
     },
     Definition {
-        name: "address-shared",
-        about: "Several nodes have one address, and the job stopped in connecting its ranks. \
-                Fields: interface, interfaces, address, nodes, good, ucx_devices.",
-        weight: Weight::Cause,
-        site: Site::Job,
-        find: |scene| Some(shared_address(scene)?.shown_by(connecting_failed(scene)?)),
+        name: "address-duplicated",
+        about: "Several nodes have one address, on an interface that MPI may use.",
+        fields: &[
+            &["interface", "interfaces", "address", "nodes"],
+            &["good", "ucx_devices"],
+        ],
+        scope: Scope::Job,
+        find: Find::One(duplicate_address),
     },
     Definition {
-        name: "address-shared-unused",
-        about: "As address-shared, but the job did not fail of it.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: |scene| {
-            require(connecting_failed(scene).is_none())?;
-            shared_address(scene)
-        },
-    },
-    Definition {
-        name: "odd-node-suspect",
-        about: "Start-up failed, and some nodes differ in a library, a port or an interface. \
-                Fields: as odd-node.",
-        weight: Weight::Suspect,
-        site: Site::Job,
-        find: |scene| {
-            require(scene.stuck() || connecting_failed(scene).is_some())?;
-            odd_node(
-                scene,
-                &["library ", "program ", "port ", "transport ", "interface "],
-            )
-        },
+        name: "odd-node-stack",
+        about: "Some of the job's nodes differ from most in a library, a port or an interface.",
+        fields: &[DIFFERENCE],
+        scope: Scope::Job,
+        find: Find::One(|job| odd_node(job, STACK)),
     },
     Definition {
         name: "odd-node",
-        about: "Some of the job's nodes differ from most. Fields: odd, usual, kind, differences.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: |scene| odd_node(scene, &[""]),
+        about: "Some of the job's nodes differ from most.",
+        fields: &[DIFFERENCE],
+        scope: Scope::Job,
+        find: Find::One(|job| odd_node(job, &[""])),
     },
     Definition {
         name: "nodes-silent",
-        about: "Some of the job's nodes could not be probed. Fields: nodes, reason.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: silent,
+        about: "Some of the job's nodes could not be probed.",
+        fields: &[&["nodes", "reason"]],
+        scope: Scope::Job,
+        find: Find::One(silent),
     },
 ];
 
-const CONNECT_FAILED: &[&str] = &[
-    "unexpected process identifier",
-    "cannot find a corresponding process",
-    "failed to tcp connect",
-    "unable to complete a tcp connection",
-    "connect() to",
-    "connect(fd=",
-    "no route to host",
-    "connection refused",
-    "connection timed out",
-    "connection reset by",
-    "unable to connect",
-    "unable to reliably start",
-    "lost communication",
-];
+const DIFFERENCE: &[&str] = &["odd", "usual", "kind", "differences"];
+const STACK: &[&str] = &["library ", "program ", "port ", "transport ", "interface "];
 
-/// The symptom, if the job hung in MPI or could not connect its processes.
-fn connecting_failed(scene: &Scene) -> Option<Option<Evidence>> {
-    require(scene.failed() && !scene.singletons())?;
-    let line = scene.output.says(CONNECT_FAILED);
-    let line = line.or_else(|| scene.output.says(UNREACHABLE));
-    let run = scene.watched();
-    let all_in_mpi = run.is_some_and(|run| run.reached(RankState::InInit) == run.rank_count());
-    let waits = scene.hung() && all_in_mpi && scene.reached(RankState::InInit);
-    (line.is_some() && scene.stuck() || waits || line.is_some() && is_early(scene)).then_some(line)
+fn failed_lookups(job: &Job) -> Vec<Fact> {
+    let peers = job.node.names.iter().skip(1).filter_map(|peer| {
+        let error = peer.error.as_ref()?;
+        let fact = Fact::default()
+            .maybe("interface", main_interface(job.node).map(|it| &it.name))
+            .with("name", &peer.name)
+            .with("error", error);
+        Some(fact.probed("network", format!("{}: {error}", peer.name)))
+    });
+    peers.collect()
 }
 
-/// Whether the job ended soon enough for its first messages to be what failed.
-fn is_early(scene: &Scene) -> bool {
-    let run = scene.run();
-    run.is_some_and(|run| run.seconds - run.queued_seconds < 300.0)
-}
-
-fn peer_unresolved(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck())?;
-    let symptom = scene.output.says(UNRESOLVED)?;
-    let mut peers = scene.node.names.iter().skip(1);
-    let peer = peers.find(|it| it.error.is_some() && scene.output.names(&it.name).is_some())?;
-    let error = peer.error.as_ref()?;
-    let fact = Fact::default()
-        .maybe("interface", main_interface(scene.node).map(|it| &it.name))
-        .with("name", &peer.name)
-        .with("error", error);
-    let fact = fact.probed("network", format!("{}: {error}", peer.name));
-    Some(fact.shown_by(symptom))
-}
-
-fn ports_blocked(scene: &Scene) -> Option<Fact> {
-    let mut connections = scene.node.connections.iter();
+fn closed_port(job: &Job) -> Option<Fact> {
+    let mut connections = job.node.connections.iter();
     let (peer, error) = connections.find_map(|it| Some((&it.host, it.error.as_ref()?)))?;
-    let symptom = connecting_failed(scene);
-    require(symptom.is_some() || scene.hung() && scene.stuck_in_mpi())?;
-    // A name that does not resolve is no firewall.
-    let error_text = error.to_ascii_lowercase();
-    require(!UNRESOLVED.iter().any(|it| error_text.contains(it)))?;
+    // Without an address, no port was tried.
+    let lookup_errors = ["resol", "lookup", "not known"];
+    require(!lookup_errors.iter().any(|it| error.contains(it)))?;
     let fact = Fact::default().with("peer", peer).with("error", error);
-    let fact = fact.probed("network", format!("connecting to {peer}: {error}"));
-    Some(fact.shown_by(symptom.flatten()))
+    Some(fact.probed("network", format!("connecting to {peer}: {error}")))
 }
 
-fn shared_address(scene: &Scene) -> Option<Fact> {
-    let node = scene.case.rank_node()?;
-    let all = &scene.case.cluster.shared_addresses;
+fn duplicate_address(job: &Job) -> Option<Fact> {
+    let node = job.rank_node()?;
+    let all = &job.cluster.shared_addresses;
     let setting = |name| node.setting(name).map(|setting| setting.value.as_str());
     let shared = all.iter().find(|shared| {
         let interface = node
@@ -153,9 +102,18 @@ fn shared_address(scene: &Scene) -> Option<Fact> {
             && !setting("OMPI_MCA_btl_tcp_if_exclude").is_some_and(listed)
     })?;
     let is_unique = |name: &&String| all.iter().all(|shared| shared.interface != **name);
-    let good = main_interface(node).map(|it| &it.name).filter(is_unique);
+    // The nodes may have different names for the one network that they share.
+    let network = shared_network(node, job.groups);
+    let mut names = network.map_or(Vec::new(), |it| devices_on(&it.subnet, job.groups));
+    names.extend(
+        main_interface(node)
+            .filter(|_| names.is_empty())
+            .map(|it| it.name.clone()),
+    );
+    names.retain(|name| is_unique(&name));
+    let good = names.first().filter(|_| names.len() == 1);
     let ports = node.rdma.iter().filter(|port| port.usable());
-    let devices: Vec<_> = ports.map(|it| it.ucx_name()).chain(good.cloned()).collect();
+    let devices: Vec<_> = ports.map(|it| it.ucx_name()).chain(names.clone()).collect();
     let seen = format!(
         "{} is {} on {}",
         shared.interface, shared.address, shared.hosts
@@ -174,15 +132,11 @@ fn shared_address(scene: &Scene) -> Option<Fact> {
 }
 
 /// The nodes that differ from the usual ones in a trait that starts with one of `kinds`.
-fn odd_node(scene: &Scene, kinds: &[&str]) -> Option<Fact> {
-    let groups = &scene.case.nodes;
+fn odd_node(job: &Job, kinds: &[&str]) -> Option<Fact> {
+    let groups = job.groups;
     require(groups.len() > 1)?;
     // Between groups of one size, the usual one is the one that is like the launcher's node.
-    let home = scene
-        .case
-        .launch_node
-        .as_ref()
-        .map(|node| node.peer_traits());
+    let home = job.launch_node.map(|node| node.peer_traits());
     let likeness = |group: &NodeGroup| {
         let traits = group.node.peer_traits();
         let usable = group.node.rdma.iter().filter(|port| port.usable()).count();
@@ -226,20 +180,17 @@ fn odd_node(scene: &Scene, kinds: &[&str]) -> Option<Fact> {
         .with("odd", &odd)
         .with("usual", &usual.hosts)
         .with("differences", differences.join("; "));
-    fact.hosts = Some(odd);
-    Some(
-        differences
-            .into_iter()
-            .fold(fact, |fact, line| fact.probed("nodes", line)),
-    )
+    for line in differences {
+        fact = fact.probed("nodes", line);
+    }
+    Some(fact.on_hosts(odd))
 }
 
-fn silent(scene: &Scene) -> Option<Fact> {
-    let silent = &scene.case.cluster.silent;
+fn silent(job: &Job) -> Option<Fact> {
+    let silent = &job.cluster.silent;
     require(!silent.is_empty())?;
     let nodes = fold_hosts(silent.iter().flat_map(|nodes| expand_hosts(&nodes.hosts)));
     let reason = list(silent.iter().map(|nodes| &nodes.reason));
-    let mut fact = Fact::default().with("nodes", &nodes).with("reason", reason);
-    fact.hosts = Some(nodes).filter(|nodes| !nodes.is_empty());
-    Some(fact)
+    let fact = Fact::default().with("nodes", &nodes).with("reason", reason);
+    Some(fact.on_hosts(nodes))
 }

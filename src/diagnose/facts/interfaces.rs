@@ -2,70 +2,39 @@
 
 use std::net::Ipv4Addr;
 
-use super::scene::{Scene, require};
 use super::settings::parameter;
-use super::ucx::NO_PROVIDER;
-use super::{Definition, Fact, Site, Weight, list};
-use crate::case::{Evidence, Interface, LauncherFamily, Node, RankState};
+use super::{Definition, Fact, Find, Job, SETTING, Scope, list, require};
+use crate::case::{Interface, Node, NodeGroup, Setting};
+use crate::command::Role;
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "interface-unusable",
-        about: "A setting or an option leaves no interface that is up. \
-                Fields: name or option, value, origin, why, present, instead.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: |scene| {
-            let mut wrong = wrong_choices(scene).into_iter();
-            wrong.find_map(|fact| symptom(scene, &fact).map(|line| fact.shown_by(line)))
-        },
+        name: "interface-choice-empty",
+        about: "A setting or an option leaves no interface that is up. `needs_tcp`: Open MPI's \
+                ranks have no other path.",
+        fields: &[
+            SETTING,
+            &["option", "why", "present", "instead"],
+            &["parameter", "needs_tcp", "has_ports"],
+        ],
+        scope: Scope::AllNodes,
+        find: Find::Each(empty_choices),
     },
     Definition {
-        name: "interface-unusable-unused",
-        about: "As interface-unusable, but the job did not fail of it.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: |scene| {
-            let mut wrong = wrong_choices(scene).into_iter();
-            wrong.find(|fact| symptom(scene, fact).is_none())
-        },
+        name: "loopback-not-up",
+        about: "The loopback interface is down or has no address.",
+        fields: &[&["interface"]],
+        scope: Scope::AllNodes,
+        find: Find::One(loopback_down),
     },
     Definition {
-        name: "loopback-down",
-        about: "The loopback interface is down, and the launch needs it. Field: interface.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: loopback_down,
+        name: "own-lookup-failed",
+        about: "A node's own name does not resolve. `peers` are the other hosts on the launch \
+                line.",
+        fields: &[&["hostname", "error", "alone", "interface", "peers"]],
+        scope: Scope::AllNodes,
+        find: Find::One(own_lookup_failed),
     },
-    Definition {
-        name: "own-name-unresolved",
-        about: "A node's own name does not resolve, and MPI looked it up. \
-                Fields: hostname, error, alone, interface.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: own_name_unresolved,
-    },
-];
-
-/// How Open MPI says that two ranks have no path between them.
-pub(super) const UNREACHABLE: &[&str] = &[
-    "unable to reach each other",
-    "unreachable",
-    "add procs failed",
-    "does not have any available",
-];
-
-/// How the layers say that a host name did not resolve.
-pub(super) const UNRESOLVED: &[&str] = &[
-    "gethostbyname",
-    "getaddrinfo",
-    "unable to get host",
-    "could not resolve",
-    "unable to resolve",
-    "cannot resolve",
-    "name or service not known",
-    "failure in name resolution",
-    "host name lookup failure",
 ];
 
 fn chooses_interface(name: &str) -> bool {
@@ -110,23 +79,85 @@ pub(super) fn main_interface(node: &Node) -> Option<&Interface> {
     })
 }
 
+/// An IPv4 network, as one node is joined to it.
+pub(in crate::diagnose) struct Network<'a> {
+    pub(in crate::diagnose) interface: &'a str,
+    pub(in crate::diagnose) address: Ipv4Addr,
+    /// Such as `10.0.0.0/24`.
+    pub(in crate::diagnose) subnet: String,
+}
+
+/// The network that joins this node to all the others, where none of them has its address too.
+pub(in crate::diagnose) fn shared_network<'a>(
+    node: &'a Node,
+    groups: &[NodeGroup],
+) -> Option<Network<'a>> {
+    let working = node.interfaces.iter().filter(|it| it.up && !it.loopback);
+    let interfaces = main_interface(node)
+        .filter(|it| !it.loopback)
+        .into_iter()
+        .chain(working);
+    let mut networks = interfaces.flat_map(|interface| {
+        interface.addresses.iter().filter_map(|text| {
+            let (address, bits) = text.split_once('/')?;
+            let address: Ipv4Addr = address.parse().ok()?;
+            let mask = u32::MAX.checked_shl(32u32.checked_sub(bits.parse().ok()?)?)?;
+            Some(Network {
+                interface: &interface.name,
+                address,
+                subnet: format!("{}/{bits}", Ipv4Addr::from(address.to_bits() & mask)),
+            })
+        })
+    });
+    networks.find(|network| {
+        let joins = |group: &NodeGroup| {
+            let other = &group.node;
+            other
+                .interfaces
+                .iter()
+                .any(|it| it.up && it.is(&network.subnet))
+                && (other.host == node.host || !other.has_address(&network.address.to_string()))
+        };
+        !groups.is_empty() && groups.iter().all(joins)
+    })
+}
+
+/// Every name that the nodes have for their interface on a subnet.
+pub(in crate::diagnose) fn devices_on(subnet: &str, groups: &[NodeGroup]) -> Vec<String> {
+    let interfaces = groups.iter().flat_map(|group| &group.node.interfaces);
+    let names = interfaces
+        .filter(|it| it.up && it.is(subnet))
+        .map(|it| it.name.clone());
+    Vec::from_iter(std::collections::BTreeSet::from_iter(names))
+}
+
 /// Every setting and option that leaves its layer no working interface.
-fn wrong_choices(scene: &Scene) -> Vec<Fact> {
-    let node = scene.node;
-    let settings = node.settings.iter();
-    let settings = settings.filter(|it| !it.overridden && chooses_interface(&it.name));
-    let mut choices: Vec<_> = settings.map(Fact::of_setting).collect();
-    if let Some(option) = scene.launch().and_then(|launch| launch.option(&["iface"])) {
+fn empty_choices(job: &Job) -> Vec<Fact> {
+    let node = job.node;
+    let options = job.options().filter_map(|(option, role)| {
+        require(matches!(role, Some(Role::SetsOnly(name)) if chooses_interface(name)))?;
         let fact = Fact::default().with("option", &option.name);
         let fact = fact.with("origin", "the launcher's arguments");
-        choices.insert(0, fact.with("value", option.values.concat()));
-    }
+        Some(fact.with("value", option.values.concat()))
+    });
+    let is_option = |it: &Setting| {
+        let mut roles = job.options().filter_map(|(_, role)| role);
+        roles.any(|role| matches!(role, Role::SetsOnly(name) if name == it.name))
+    };
+    let settings = job
+        .settings()
+        .filter(|it| chooses_interface(&it.name) && !is_option(it));
+    let choices = options.chain(settings.map(Fact::of_setting));
     let working = || node.interfaces.iter().filter(|it| it.carries_traffic());
-    let judged = choices.into_iter().filter_map(|fact| {
+    let btl = job.variable("OMPI_MCA_btl").unwrap_or("^");
+    let only_tcp = !btl.starts_with('^') && !btl.contains("sm") && !btl.contains("vader");
+    let needs_tcp = job.open_mpi() && (only_tcp || job.node_count() > 1);
+    let empty = choices.filter_map(|fact| {
         let value = fact.fields.get("value").filter(|it| !it.is_empty())?;
-        let excludes = label(&fact).ends_with("_if_exclude");
+        let excludes = fact.field("name").ends_with("_if_exclude");
+        let parameter = parameter(fact.field("name")).to_owned();
         let listed = |it: &Interface| value.split(',').any(|item| it.is(item.trim()));
-        let useful = |it: &&Interface| !it.loopback || scene.node_count() == 1;
+        let useful = |it: &&Interface| !it.loopback || job.node_count() == 1;
         require(!node.interfaces.is_empty())?;
         require(!working().filter(useful).any(|it| listed(it) != excludes))?;
         let why = match node.interfaces.iter().find(|it| listed(it)) {
@@ -138,83 +169,37 @@ fn wrong_choices(scene: &Scene) -> Vec<Fact> {
         };
         let present = list(working().map(|it| &it.name));
         let instead = main_interface(node).filter(|_| !excludes);
-        let fact = fact.maybe("instead", instead.map(|it| &it.name));
+        let fact = fact
+            .maybe("instead", instead.map(|it| &it.name))
+            .with("parameter", parameter)
+            .flag("needs_tcp", needs_tcp)
+            .flag("has_ports", !node.rdma.is_empty());
         let fact = fact.probed("network", format!("up, with an address: {present}"));
         Some(fact.with("why", why).with("present", present))
     });
-    judged.collect()
+    empty.collect()
 }
 
-fn label(fact: &Fact) -> &str {
-    let label = fact.fields.get("name").or(fact.fields.get("option"));
-    label.map_or("", String::as_str)
-}
-
-/// The symptom, if the layer that reads this choice is the one that failed.
-fn symptom(scene: &Scene, fact: &Fact) -> Option<Option<Evidence>> {
-    require(scene.failed() && !scene.singletons())?;
-    let name = parameter(label(fact));
-    let says = |phrases: &[&str]| scene.output.says(phrases);
-    if name.starts_with("btl_") {
-        let btl = scene.variable("OMPI_MCA_btl").unwrap_or("^");
-        let only_tcp = !btl.starts_with('^') && !btl.contains("sm") && !btl.contains("vader");
-        let needed = scene.open_mpi() && (only_tcp || scene.node_count() > 1);
-        let line = says(UNREACHABLE);
-        let in_init = scene.stuck_in_init() && scene.node.rdma.is_empty();
-        return (needed && (line.is_some() || in_init)).then_some(line);
-    }
-    require(scene.stuck())?;
-    let line = if name.starts_with("FI_") {
-        says(NO_PROVIDER).or_else(|| says(&["mpidi_ofi"]))
-    } else if name.starts_with("MPI") {
-        says(&["mpid_nem_tcp", "network interface"])
-    } else if name.contains("_if_") {
-        says(&[
-            "out-of-band",
-            "listener thread",
-            "no network interfaces",
-            name,
-        ])
-    } else {
-        says(&["unable to find interface", "unable to get iface"])
-    };
-    line.map(Some)
-}
-
-fn loopback_down(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck_in_mpi())?;
-    let loopback = scene.node.interfaces.iter().find(|it| it.loopback)?;
+fn loopback_down(job: &Job) -> Option<Fact> {
+    let loopback = job.node.interfaces.iter().find(|it| it.loopback)?;
     require(!loopback.carries_traffic())?;
-    let symptom = scene.output.says(&[
-        "network is unreachable",
-        "listener thread",
-        "unable to connect",
-        "cannot assign requested address",
-        "connect error",
-    ]);
-    // PMIx, and so all of Open MPI, talks to its ranks over loopback.
-    let over_pmix = scene.launched_by(LauncherFamily::OpenMpi) || scene.open_mpi();
-    require(symptom.is_some() || scene.hung() || over_pmix && !scene.reached(RankState::Ready))?;
     let fact = Fact::default().with("interface", &loopback.name);
     let seen = format!("{} is down or has no address", loopback.name);
-    Some(fact.probed("network", seen).shown_by(symptom))
+    Some(fact.probed("network", seen))
 }
 
-fn own_name_unresolved(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck())?;
-    let own = scene.node.names.first()?;
+fn own_lookup_failed(job: &Job) -> Option<Fact> {
+    let own = job.node.names.first()?;
     let error = own.error.as_ref()?;
-    let symptom = scene.output.says(UNRESOLVED)?;
-    // A message about another host's name is not about this one.
-    let mut others = scene.launch().into_iter().flat_map(|launch| &launch.hosts);
-    require(!others.any(|host| *host != own.name && symptom.text.contains(host.as_str())))?;
+    let hosts = job.launch.into_iter().flat_map(|launch| &launch.hosts);
+    let peers: Vec<_> = hosts.filter(|it| **it != own.name).cloned().collect();
     let fact = Fact::default()
         .with("hostname", &own.name)
         .with("error", error)
-        .flag("alone", scene.node_count() == 1)
-        .maybe("interface", main_interface(scene.node).map(|it| &it.name))
-        .probed("network", format!("{}: {error}", own.name));
-    Some(fact.shown_by(symptom))
+        .with("peers", peers.join(" "))
+        .flag("alone", job.node_count() == 1)
+        .maybe("interface", main_interface(job.node).map(|it| &it.name));
+    Some(fact.probed("network", format!("{}: {error}", own.name)))
 }
 
 #[cfg(test)]

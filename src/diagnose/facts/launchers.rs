@@ -1,44 +1,37 @@
-//! Launchers that do not speak the protocol of the program's MPI.
+//! How the launcher fits the program's MPI.
 
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight, leftovers, list};
-use crate::case::{LauncherFamily, MpiFamily, MpiInstall, Version};
+use super::inherited_variables::rank_variables;
+use super::{Definition, Fact, Find, Job, Scope, list, require};
+use crate::case::{MpiFamily, MpiInstall, Run, Version};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "launcher-foreign",
-        about: "The launcher belongs to another MPI than the program loads. Fields: started_by, \
-                launcher_mpi, program_mpi, library, own_launcher, library_folder, singletons.",
-        weight: Weight::Cause,
-        site: Site::Job,
-        find: foreign,
+        name: "launcher-of-other-mpi",
+        about: "The launcher belongs to another MPI than the program loads. `unspoken`: they \
+                share no protocol. `inherited`: rank-variables-set holds too.",
+        fields: &[
+            PROGRAM,
+            &["started_by", "launcher_mpi", "library", "library_folder"],
+            &["unspoken", "inherited"],
+        ],
+        scope: Scope::Job,
+        find: Find::One(other_mpi),
     },
     Definition {
-        name: "srun-protocol",
-        about: "srun offers the ranks a protocol that their MPI does not speak. Fields: asked, \
-                origin, program_mpi, speaks, offered, instead, second, own_launcher, singletons.",
-        weight: Weight::Cause,
-        site: Site::Job,
-        find: srun_protocol,
+        name: "launcher-plugin",
+        about: "The plugin through which the launcher serves the ranks. `unspoken`: their MPI does not \
+                speak it. `has_better`: the one that it prefers is on offer.",
+        fields: &[
+            PROGRAM,
+            &["asked", "origin", "speaks", "offered", "instead", "second"],
+            &["unspoken", "has_better"],
+        ],
+        scope: Scope::Job,
+        find: Find::One(plugin),
     },
 ];
 
-/// How the libraries say that they found no process manager to talk to.
-pub(super) const PMI_FAILED: &[&str] = &[
-    "mpir_pmi_init",
-    "unsupported pmi version",
-    "direct launched",
-    "pmi_init",
-    "pmi2_init",
-    "pmix_init",
-    "pmi_get",
-    "pmi_fd",
-    "x_client.c",
-    "pmix_client.c",
-    "unable to connect to",
-    "rte_init failed",
-    "no pmix server",
-];
+const PROGRAM: &[&str] = &["program_mpi", "own_launcher", "singletons"];
 
 fn describe(mpi: &MpiInstall) -> String {
     let version = mpi.version.as_deref().unwrap_or_default();
@@ -46,61 +39,61 @@ fn describe(mpi: &MpiInstall) -> String {
 }
 
 /// The MPI of the ranks or, where they could not be probed, the one that the launcher's node loads.
-fn program_mpi<'a>(scene: &Scene<'a>) -> Option<&'a MpiInstall> {
-    let of_ranks = scene.case.rank_node().and_then(|node| node.mpi());
-    of_ranks.or(scene.node.mpi())
+fn program_mpi<'a>(job: &Job<'a>) -> Option<&'a MpiInstall> {
+    let of_ranks = job.rank_node().and_then(|node| node.mpi());
+    of_ranks.or(job.node.mpi())
 }
 
-fn foreign(scene: &Scene) -> Option<Fact> {
-    let launch = scene.launch()?;
-    let by_open_mpi = launch.family == LauncherFamily::OpenMpi;
-    require(by_open_mpi || launch.family == LauncherFamily::Hydra)?;
-    let (ours, theirs) = (program_mpi(scene)?, scene.launcher_mpi());
-    let other_family = by_open_mpi != (ours.family == MpiFamily::OpenMpi);
+fn of_program(job: &Job, mpi: &MpiInstall) -> Fact {
+    Fact::default()
+        .with("program_mpi", describe(mpi))
+        .maybe("own_launcher", mpi.launcher.as_ref())
+        .flag("singletons", job.run.is_some_and(Run::singletons))
+}
+
+fn other_mpi(job: &Job) -> Option<Fact> {
+    let launch = job.launch?;
+    let (ours, theirs) = (program_mpi(job)?, job.launcher_mpi());
+    let families = job.launcher().behaviour.mpi;
+    let other_family = !families.contains(&ours.family);
     let major = |mpi: &MpiInstall| Some(Version::parse(mpi.version.as_ref()?)?.major());
     let other_install =
         theirs.is_some_and(|it| it.prefix != ours.prefix || major(it) != major(ours));
-    let protocol_errors = ["pmix error", "unpack", "version mismatch", "pmi response"];
-    let symptom = scene.output.says(PMI_FAILED);
-    let symptom = symptom.or_else(|| scene.output.says(&protocol_errors));
-    // Hydra's relatives start each other's programs, and some versions of Open MPI do.
-    let complained = scene.stuck() && symptom.is_some() && leftovers::stale_pmi(scene).is_none();
-    let shares_pmix = by_open_mpi && ours.protocols.iter().any(|it| it == "pmix");
-    let hopeless = other_family && !shares_pmix && scene.stuck_in_init();
-    require(hopeless || (other_family || other_install) && (scene.singletons() || complained))?;
-    let launcher_mpi = match theirs {
-        Some(mpi) => describe(mpi),
-        None if by_open_mpi => "Open MPI".into(),
-        None => "MPICH or a relative".into(),
+    require(other_family || other_install)?;
+    let shares_pmix = job.by_open_mpi() && ours.protocols.iter().any(|it| it == "pmix");
+    let launcher_mpi = match (theirs, families) {
+        (_, []) => return None,
+        (Some(mpi), _) => describe(mpi),
+        (None, [only]) => only.title().into(),
+        (None, [first, ..]) => format!("{} or a relative", first.title()),
     };
     let library = theirs.and_then(|mpi| mpi.library.as_deref());
     let folder = library.and_then(|path| Some(path.rsplit_once('/')?.0));
     let started_by = launch.launcher_path.as_ref().unwrap_or(&launch.launcher);
     let loaded = ours.library.as_deref().unwrap_or("its library");
     let seen = format!("the program loads {loaded}; {started_by} is {launcher_mpi}'s");
-    let fact = Fact::default()
+    let fact = of_program(job, ours)
         .with("started_by", started_by)
         .with("launcher_mpi", launcher_mpi)
-        .with("program_mpi", describe(ours))
         .maybe("library", ours.library.as_ref())
-        .maybe("own_launcher", ours.launcher.as_ref())
         .maybe("library_folder", folder.filter(|_| !other_family))
-        .flag("singletons", scene.singletons());
-    Some(fact.probed("libraries", seen).shown_by(symptom))
+        .flag("unspoken", other_family && !shares_pmix)
+        .flag("inherited", rank_variables(job).is_some());
+    Some(fact.probed("libraries", seen))
 }
 
-fn srun_protocol(scene: &Scene) -> Option<Fact> {
-    let launch = scene.launch()?;
-    require(launch.family == LauncherFamily::Srun && scene.stuck())?;
-    let mpi = program_mpi(scene)?;
-    let slurm = scene.node.slurm.as_ref();
-    let (asked, origin) = if let Some(asked) = launch.value(&["mpi"]) {
-        (asked, "the argument --mpi")
-    } else if let Some(asked) = scene.variable("SLURM_MPI_TYPE") {
-        (asked, "SLURM_MPI_TYPE")
+fn plugin(job: &Job) -> Option<Fact> {
+    let launch = job.launch?;
+    let (option, variable) = job.launcher().behaviour.plugin?;
+    let mpi = program_mpi(job)?;
+    let slurm = job.node.slurm.as_ref();
+    let (asked, origin) = if let Some(asked) = launch.value(&[option]) {
+        (asked, format!("the argument --{option}"))
+    } else if let Some(asked) = job.variable(variable) {
+        (asked, variable.into())
     } else {
         let default = slurm.and_then(|slurm| slurm.mpi_default.as_deref());
-        (default.unwrap_or("none"), "the site's MpiDefault")
+        (default.unwrap_or("none"), "the site's MpiDefault".into())
     };
     let protocol = |plugin: &'_ str| plugin.split('_').next().unwrap_or(plugin).to_owned();
     // Slurm's pmi2 plugin serves PMI-1 as well.
@@ -118,21 +111,16 @@ fn srun_protocol(scene: &Scene) -> Option<Fact> {
         let available = offered.is_empty() || offered.iter().any(|it| it == plugin);
         available && protocol(asked) != *plugin && (speaks(plugin) || mpi.protocols.is_empty())
     });
-    let symptom = scene.output.says(PMI_FAILED);
-    let unspoken = !mpi.protocols.is_empty() && !speaks(asked);
     let instead = others.next();
-    let refused = symptom.is_some() && (unspoken || instead == preferred.first().copied());
-    require(scene.singletons() || refused || unspoken && scene.stuck_in_init() && scene.hung())?;
-    let seen = format!("srun --mpi=list: {}", list(offered));
-    let fact = Fact::default()
+    let seen = format!("{} --{option}=list: {}", launch.family, list(offered));
+    let fact = of_program(job, mpi)
         .with("asked", asked)
         .with("origin", origin)
-        .with("program_mpi", describe(mpi))
         .with("speaks", list(&mpi.protocols))
         .with("offered", list(offered))
         .maybe("instead", instead)
         .maybe("second", others.next())
-        .maybe("own_launcher", mpi.launcher.as_ref())
-        .flag("singletons", scene.singletons());
-    Some(fact.probed("slurm", seen).shown_by(symptom))
+        .flag("unspoken", !mpi.protocols.is_empty() && !speaks(asked))
+        .flag("has_better", instead == preferred.first().copied());
+    Some(fact.probed("slurm", seen))
 }

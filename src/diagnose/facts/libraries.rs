@@ -2,118 +2,112 @@
 
 use std::path::Path;
 
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight, list};
-use crate::case::{Component, Executable, MpiFamily, RankState, Run};
-use crate::command::base_name;
+use super::{Definition, Fact, Find, Job, Scope, list, require};
+use crate::case::{Component, Executable, FoundBy, MpiFamily, Node};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "program-unrunnable",
-        about: "The program is missing or cannot be executed. Fields: program, problem, denied.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: unrunnable,
+        name: "program-unusable",
+        about: "The program is missing or cannot be executed. `only_on`: the launcher's node, if \
+                it has the file.",
+        fields: &[&["program", "problem", "denied", "only_on"]],
+        scope: Scope::Ranks,
+        find: Find::One(unusable_program),
     },
     Definition {
-        name: "library-missing",
-        about: "The loader does not find a library. Fields: name, user, folder, others.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: missing,
+        name: "library-not-found",
+        about: "The loader does not find a library. `withheld_by` keeps the launcher's \
+                LD_LIBRARY_PATH, which leads to it, from the ranks.",
+        fields: &[&["name", "user", "folder", "others", "withheld_by"]],
+        scope: Scope::AllNodes,
+        find: Find::Each(not_found),
     },
     Definition {
-        name: "libfabric-missing",
-        about: "Intel MPI failed in libfabric, and no libfabric can be loaded. Field: prefix.",
-        weight: Weight::Suspect,
-        site: Site::Ranks,
-        find: libfabric_missing,
+        name: "libfabric-absent",
+        about: "The program uses Intel MPI, and no libfabric can be loaded.",
+        fields: &[&["prefix"]],
+        scope: Scope::Ranks,
+        find: Find::One(libfabric_absent),
     },
     Definition {
-        name: "library-damaged",
-        about: "The loader finds a library and cannot load it. Fields: path, error, user, entry.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: damaged,
+        name: "library-rejected",
+        about: "The loader finds a library and cannot load it.",
+        fields: &[&["path", "error", "user", "entry"]],
+        scope: Scope::AllNodes,
+        find: Find::One(rejected),
     },
 ];
 
-pub(super) fn executables<'a>(scene: &Scene<'a>) -> impl Iterator<Item = &'a Executable> {
-    scene.node.launcher.iter().chain(&scene.node.program)
+pub(super) fn executables<'a>(job: &Job<'a>) -> impl Iterator<Item = &'a Executable> {
+    job.node.launcher.iter().chain(&job.node.program)
 }
 
 fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(".", |(folder, _)| folder)
 }
 
-/// Whether some rank is known never to have started, or the loader gave up on one.
-fn loader_may_have_failed(scene: &Scene) -> bool {
-    let all_started =
-        |run: &Run| !run.ranks.is_empty() && run.reached(RankState::Started) == run.rank_count();
-    scene.stuck() && !scene.watched().is_some_and(all_started)
-        || scene.failed() && scene.output.says(LOADER_ERRORS).is_some()
-}
-
-pub(super) const LOADER_ERRORS: &[&str] = &[
-    "symbol lookup error",
-    "undefined symbol",
-    "not found (required by",
-    "error while loading shared libraries",
-];
-
-fn unrunnable(scene: &Scene) -> Option<Fact> {
-    require(loader_may_have_failed(scene))?;
-    let program = scene.node.program.as_ref()?;
+fn unusable_program(job: &Job) -> Option<Fact> {
+    let program = job.node.program.as_ref()?;
     let problem = program.problem.as_ref()?;
-    // After an option that we misread, the "program" is some other word.
-    let wrong_option = ["unknown option", "unrecognized", "invalid option"];
-    require(scene.output.says(&wrong_option).is_none())?;
     let denied = problem.contains("ermission") || problem.contains("not executable");
+    let has_it = |node: &&Node| node.program.as_ref().is_some_and(|it| it.problem.is_none());
     let fact = Fact::default()
         .with("program", &program.path)
         .with("problem", problem)
-        .flag("denied", denied)
-        .probed("libraries", format!("{}: {problem}", program.path));
-    Some(fact.shown_by(scene.output.names(base_name(&program.path))))
+        .maybe(
+            "only_on",
+            job.launch_node.filter(has_it).map(|node| &node.host),
+        )
+        .flag("denied", denied);
+    Some(fact.probed("libraries", format!("{}: {problem}", program.path)))
 }
 
-fn missing(scene: &Scene) -> Option<Fact> {
-    require(loader_may_have_failed(scene))?;
-    let user = executables(scene).find(|executable| !executable.missing.is_empty())?;
-    let symptom = |name: &str| scene.output.says(&[format!("{name}: cannot open")]);
-    let reported = user.missing.iter().find(|it| symptom(&it.name).is_some());
-    let first = reported.or(user.missing.first())?;
-    let others = user.missing.iter().filter(|it| it.name != first.name);
+fn not_found(job: &Job) -> Vec<Fact> {
+    let Some(user) = executables(job).find(|it| !it.missing.is_empty()) else {
+        return Vec::new();
+    };
+    // The copy that the launcher's node loads is the one that was meant.
+    let on_launchers_path = |name: &str| {
+        let mut libraries = job.launch_node?.program.as_ref()?.libraries.iter();
+        let found = libraries.find(|it| it.name == name && it.found_by == FoundBy::LibraryPath);
+        Some(folder_of(&found?.path))
+    };
+    let withholder = job.launch.and_then(|it| it.path_withheld_by.as_ref());
     let mut folders = Vec::new();
-    for folder in user.missing.iter().filter_map(|it| it.found_in.first()) {
-        if !folders.contains(&folder.as_str()) {
+    let found = user
+        .missing
+        .iter()
+        .filter_map(|it| on_launchers_path(&it.name).or(it.found_in.first().map(String::as_str)));
+    for folder in found {
+        if !folders.contains(&folder) {
             folders.push(folder);
         }
     }
-    let fact = Fact::default()
-        .with("name", &first.name)
-        .with("user", &user.path)
-        .with("folder", folders.join(":"))
-        .with("others", list(others.map(|it| &it.name)))
-        .probed("libraries", format!("{} => not found", first.name));
-    Some(fact.shown_by(symptom(&first.name)))
+    let libraries = user.missing.iter().map(|library| {
+        let others = user.missing.iter().filter(|it| it.name != library.name);
+        Fact::default()
+            .with("name", &library.name)
+            .with("user", &user.path)
+            .maybe(
+                "withheld_by",
+                on_launchers_path(&library.name).and(withholder),
+            )
+            .with("folder", folders.join(":"))
+            .with("others", list(others.map(|it| &it.name)))
+            .probed("libraries", format!("{} => not found", library.name))
+    });
+    libraries.collect()
 }
 
 /// Intel MPI opens libfabric while it runs, so the loader never complains of it.
-fn libfabric_missing(scene: &Scene) -> Option<Fact> {
-    let program = scene.node.program.as_ref()?;
+fn libfabric_absent(job: &Job) -> Option<Fact> {
+    let program = job.node.program.as_ref()?;
     let mpi = program.mpi.as_ref()?;
-    require(scene.stuck() && mpi.family == MpiFamily::IntelMpi)?;
-    require(scene.node.libfabric.is_none() && program.library(Component::Libfabric).is_none())?;
-    require(scene.output.says(super::ucx::NO_PROVIDER).is_none())?;
-    let symptom = scene
-        .output
-        .says(&["mpidi_ofi_mpi_init_hook", "libfabric.so"])?;
+    let surveyed = job.node.gaps.iter().all(|gap| gap.probe != "survey");
+    require(surveyed && mpi.family == MpiFamily::IntelMpi)?;
+    require(job.node.libfabric.is_none() && program.library(Component::Libfabric).is_none())?;
     let fact = Fact::default().maybe("prefix", mpi.prefix.as_ref());
-    Some(
-        fact.probed("libraries", "no libfabric.so.1 can be loaded")
-            .shown_by(symptom),
-    )
+    Some(fact.probed("libraries", "no libfabric.so.1 can be loaded"))
 }
 
 const DAMAGE: &[&str] = &[
@@ -124,9 +118,8 @@ const DAMAGE: &[&str] = &[
     "ELF load command",
 ];
 
-fn damaged(scene: &Scene) -> Option<Fact> {
-    require(loader_may_have_failed(scene))?;
-    executables(scene).find_map(|user| {
+fn rejected(job: &Job) -> Option<Fact> {
+    executables(job).find_map(|user| {
         let mut errors = user.loader_errors.iter();
         let (line, error) = errors.find_map(|line| {
             let damage = DAMAGE.iter().find(|damage| line.contains(**damage))?;
@@ -135,15 +128,14 @@ fn damaged(scene: &Scene) -> Option<Fact> {
         })?;
         let before = line.split(error).next()?.trim_end_matches([':', ' ']);
         let path = before.rsplit(": ").next()?;
-        let search_path = scene.variable("LD_LIBRARY_PATH").unwrap_or_default();
+        let search_path = job.variable("LD_LIBRARY_PATH").unwrap_or_default();
         let entry = path_entry(search_path, path);
         let fact = Fact::default()
             .with("path", path)
             .with("error", error)
             .with("user", &user.path)
-            .maybe("entry", entry)
-            .probed("libraries", line);
-        Some(fact.shown_by(scene.output.says(&[error])))
+            .maybe("entry", entry);
+        Some(fact.probed("libraries", line))
     })
 }
 

@@ -1,199 +1,216 @@
-//! Named facts that rules can ask for, computed from a case's probes and ranks.
+//! Facts: what is so about a job's nodes, settings and ranks, under names that rules can ask for.
 //!
-//! A fact that blames something demands its symptom too: a small /dev/shm is no cause by itself.
+//! A fact neither reads the job's output nor says why the job failed. Rules do both.
 
+mod batch;
 mod builds;
 mod cluster;
 mod components;
+mod inherited_variables;
 mod interfaces;
+mod job;
 mod launchers;
-mod leftovers;
 mod libraries;
+mod library_overrides;
 mod limits;
 mod placement;
 mod prefixes;
+mod process;
 mod ranks;
 mod rdma;
-mod scene;
+mod remote_start;
 mod settings;
-mod shadows;
 mod storage;
-mod suspects;
 mod topology;
-mod transcript;
 mod ucx;
 mod ucx_grammar;
 
 use std::collections::BTreeMap;
 
 use crate::case::ranges::{expand_hosts, fold_hosts};
-use crate::case::{Case, Evidence, LauncherFamily, Node, Setting, SettingSource, size};
-pub(crate) use builds::with_probed_lines;
-use scene::Scene;
-pub(crate) use settings::reach_settings;
-use transcript::Transcript;
+use crate::case::{Case, Evidence, Node, Setting, SettingSource};
+use crate::command::Role;
+pub(super) use interfaces::{devices_on, shared_network};
+use job::{Job, require};
 
-/// One instance of a named fact.
+/// One fact, as it holds on some nodes.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Fact {
-    pub(crate) name: &'static str,
+pub(super) struct Fact {
+    pub(super) name: &'static str,
     /// The variables that it gives to a rule's templates.
-    pub(crate) fields: BTreeMap<&'static str, String>,
-    pub(crate) evidence: Vec<Evidence>,
+    pub(super) fields: BTreeMap<&'static str, String>,
+    pub(super) evidence: Vec<Evidence>,
     /// The position in `case.nodes` of the first group of nodes where it holds.
-    pub(crate) group: Option<usize>,
+    pub(super) group: Option<usize>,
     /// All the nodes where it holds.
-    pub(crate) hosts: Option<String>,
-    /// Its place among the facts of the case, the deepest cause first.
-    pub(crate) depth: usize,
+    pub(super) hosts: Option<String>,
+    /// Its position among the facts of the case. A lower layer comes first.
+    pub(super) depth: usize,
 }
 
-/// How much of a failure a fact explains.
-#[derive(Clone, Copy, PartialEq)]
-enum Weight {
-    /// It stops a job, and its symptom is there.
-    Cause,
-    /// It may have stopped this job. Only the first that holds counts, and only without a cause.
-    Suspect,
-    /// It explains no failure.
-    Remark,
+/// A fact as rules and the documentation know it, and how it is found.
+pub(crate) struct Definition {
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
+    /// Its own fields, in groups that facts can share. Every fact also has [`COMMON`].
+    fields: &'static [&'static [&'static str]],
+    scope: Scope,
+    find: Find,
 }
 
-/// The nodes whose probes a fact may read.
+/// The nodes on which a fact is looked for.
 #[derive(Clone, Copy, PartialEq)]
-enum Site {
+enum Scope {
     Ranks,
-    /// The launcher's node and the ranks' nodes.
-    Anywhere,
-    /// The job as a whole, seen from the launcher's node. It names no node by itself.
+    /// The ranks' nodes and the launcher's.
+    AllNodes,
+    /// The job as a whole, seen from the launcher's node.
     Job,
 }
 
-/// How one fact is found.
-struct Definition {
-    name: &'static str,
-    about: &'static str,
-    weight: Weight,
-    site: Site,
-    find: fn(&Scene) -> Option<Fact>,
+enum Find {
+    /// It holds at most once on a node.
+    One(fn(&Job) -> Option<Fact>),
+    /// It holds once for each setting, library or the like, and a rule chooses among them.
+    Each(fn(&Job) -> Vec<Fact>),
+    /// As `Each`, with a function that gives the fields about all those that a rule chose.
+    Summed(fn(&Job) -> Vec<Fact>, fn(&Fact, &[&Fact]) -> Fact),
 }
 
-/// The deepest causes come first.
-const SUBJECTS: &[&[Definition]] = &[
-    libraries::FACTS,
-    shadows::FACTS,
-    prefixes::FACTS,
-    limits::FACTS,
-    storage::FACTS,
-    interfaces::FACTS,
-    topology::FACTS,
-    leftovers::FACTS,
-    launchers::FACTS,
-    rdma::FACTS,
-    ucx::FACTS,
-    components::FACTS,
-    placement::FACTS,
-    builds::FACTS,
-    settings::FACTS,
-    ranks::FACTS,
-    cluster::FACTS,
-    suspects::FACTS,
-    ranks::FALLBACKS,
-];
+/// The fields that say where a fact holds.
+pub(super) const COMMON: &[&str] = &["on", "bad_nodes", "exclude", "launch_node"];
+/// The fields of [`Fact::of_setting`].
+const SETTING: &[&str] = &["name", "value", "origin", "file"];
 
-fn definitions() -> impl Iterator<Item = &'static Definition> {
-    SUBJECTS.iter().copied().flatten()
+/// Every fact. A fault in a lower layer causes errors in those above it, so its findings rank first.
+pub(crate) fn definitions() -> impl Iterator<Item = &'static Definition> {
+    const LOWEST_FIRST: &[&[Definition]] = &[
+        batch::FACTS,
+        process::FACTS,
+        remote_start::FACTS,
+        libraries::FACTS,
+        library_overrides::FACTS,
+        prefixes::FACTS,
+        limits::FACTS,
+        storage::FACTS,
+        interfaces::FACTS,
+        topology::FACTS,
+        inherited_variables::FACTS,
+        launchers::FACTS,
+        rdma::FACTS,
+        ucx::FACTS,
+        components::FACTS,
+        placement::FACTS,
+        builds::FACTS,
+        ranks::FACTS,
+        cluster::FACTS,
+        settings::FACTS,
+        ranks::LAST_RESORT,
+    ];
+    LOWEST_FIRST.iter().copied().flatten()
 }
 
-/// Every fact that holds, the deepest cause first.
-pub(crate) fn compute(case: &Case) -> Vec<Fact> {
-    if case.run.is_none() && case.launcher_node().is_none() {
-        return Vec::new();
-    }
-    let output = Transcript::new(&case.output);
-    let of_weight = |weight| {
-        let chosen = definitions().filter(move |definition| definition.weight == weight);
-        chosen.map(|definition| instances(definition, case, &output))
+/// Every fact that holds, in the order of [`definitions`].
+pub(super) fn compute(case: &Case) -> Vec<Fact> {
+    let mut facts: Vec<_> = match case.run.is_none() && case.launcher_node().is_none() {
+        true => batch::FACTS
+            .iter()
+            .flat_map(|it| it.find_in(case))
+            .collect(),
+        false => definitions().flat_map(|it| it.find_in(case)).collect(),
     };
-    let mut facts: Vec<_> = of_weight(Weight::Cause).flatten().collect();
-    if facts.is_empty() {
-        let suspect = of_weight(Weight::Suspect).find(|found| !found.is_empty());
-        facts.extend(suspect.into_iter().flatten());
-    }
-    facts.extend(of_weight(Weight::Remark).flatten());
     for (depth, fact) in facts.iter_mut().enumerate() {
         fact.depth = depth;
     }
     facts
 }
 
-/// The name of every fact, with what it means and its fields.
-pub(crate) fn catalogue() -> Vec<(&'static str, &'static str)> {
-    definitions().map(|fact| (fact.name, fact.about)).collect()
-}
-
-/// The words that may be fields of a fact: those of its description, and of any that it refers to.
-pub(crate) fn fields(name: &str) -> Vec<&'static str> {
-    let about = |name: &str| {
-        definitions()
-            .find(|fact| fact.name == name)
-            .map(|fact| fact.about)
-    };
-    let own = about(name).unwrap_or_default();
-    let referred = own.split([' ', ',', '.']).filter_map(about);
-    let texts = referred.chain([own, "on bad_nodes exclude file"]);
-    texts
-        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
-        .collect()
-}
-
-/// One fact on every node where it holds. Nodes that blame the same `name` share an instance.
-fn instances(definition: &Definition, case: &Case, output: &Transcript) -> Vec<Fact> {
-    let find = |node: &Node| {
-        let mut fact = (definition.find)(&Scene { case, node, output })?;
-        fact.name = definition.name;
-        Some(fact)
-    };
-    if definition.site == Site::Job {
-        let unprobed = Node::default();
-        let fact = find(case.launcher_node().unwrap_or(&unprobed));
-        return Vec::from_iter(fact.map(|fact| fact.placed(case)));
+/// The fields that speak of all the facts for which a rule holds, to put over those of the first.
+pub(super) fn combine(chosen: &[Fact], case: &Case) -> Option<Fact> {
+    let first = chosen.first()?;
+    let alike = || chosen.iter().filter(|it| it.name == first.name);
+    let mut fact = Fact::default();
+    if let Find::Summed(_, sum) = definitions().find(|it| it.name == first.name)?.find {
+        let alongside: Vec<_> = alike().filter(|it| it.hosts == first.hosts).collect();
+        fact = sum(first, &alongside);
     }
-    let mut found: Vec<(Fact, Vec<String>)> = Vec::new();
-    for (index, group) in case.nodes.iter().enumerate() {
-        let Some(mut fact) = find(&group.node) else {
-            continue;
+    if first.group.is_none() {
+        return Some(fact);
+    }
+    let same = alike().filter(|it| it.field("name") == first.field("name"));
+    let hosts = same
+        .flat_map(|it| &it.hosts)
+        .flat_map(|it| expand_hosts(it));
+    Some(fact.on_hosts(fold_hosts(hosts)).placed(case))
+}
+
+impl Definition {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.fields.iter().copied().flatten().copied()
+    }
+
+    fn find_on(&self, case: &Case, node: &Node) -> impl Iterator<Item = Fact> + use<> {
+        let (job, name) = (Job::new(case, node), self.name);
+        let found = match self.find {
+            Find::One(find) => Vec::from_iter(find(&job)),
+            Find::Each(find) | Find::Summed(find, _) => find(&job),
         };
-        let hosts = expand_hosts(&group.hosts);
-        let same =
-            |(other, _): &&mut (Fact, _)| other.fields.get("name") == fact.fields.get("name");
-        match found.iter_mut().find(same) {
-            Some((_, all)) => all.extend(hosts),
-            None => {
-                fact.group = Some(index);
-                found.push((fact, hosts));
+        found.into_iter().map(move |fact| Fact { name, ..fact })
+    }
+
+    /// The fact wherever it holds. Nodes that give the same fields share one.
+    fn find_in(&self, case: &Case) -> Vec<Fact> {
+        if self.scope == Scope::Job {
+            let unprobed = Node::default();
+            let found = self.find_on(case, case.launcher_node().unwrap_or(&unprobed));
+            return found.map(|fact| fact.placed(case)).collect();
+        }
+        let mut found: Vec<(Fact, Vec<String>)> = Vec::new();
+        for (at, group) in case.nodes.iter().enumerate() {
+            for mut fact in self.find_on(case, &group.node) {
+                fact.group = Some(at);
+                let hosts = expand_hosts(&group.hosts);
+                match found.iter_mut().find(|(it, _)| it.fields == fact.fields) {
+                    Some((_, all)) => all.extend(hosts),
+                    None => found.push((fact, hosts)),
+                }
             }
         }
+        let place = |(fact, hosts): (Fact, _)| fact.on_hosts(fold_hosts(hosts)).placed(case);
+        let mut facts: Vec<_> = found.into_iter().map(place).collect();
+        if let (Scope::AllNodes, Some(node)) = (self.scope, &case.launch_node) {
+            facts.extend(self.find_on(case, node).map(|fact| {
+                fact.on_hosts(node.host.clone())
+                    .with("on", format!("on {}, where the launcher runs", node.host))
+                    .flag("launch_node", true)
+            }));
+        }
+        facts
     }
-    if found.is_empty()
-        && definition.site == Site::Anywhere
-        && let Some(node) = &case.launch_node
-        && let Some(mut fact) = find(node)
-    {
-        fact.hosts = Some(node.host.clone());
-        return vec![fact.with("on", format!("on {}, where the launcher runs", node.host))];
-    }
-    let placed = found.into_iter().map(|(mut fact, hosts)| {
-        fact.hosts = Some(fold_hosts(hosts)).filter(|hosts| !hosts.is_empty());
-        fact.placed(case)
-    });
-    placed.collect()
 }
 
 impl Fact {
     /// Whether it says only how far the job came, which any message says better.
-    pub(crate) fn is_last_resort(&self) -> bool {
-        ranks::FALLBACKS.iter().any(|fact| fact.name == self.name)
+    pub(super) fn is_last_resort(&self) -> bool {
+        ranks::LAST_RESORT.iter().any(|fact| fact.name == self.name)
+    }
+
+    pub(super) fn is_end_of_batch_job(&self) -> bool {
+        self.name == batch::ENDED
+    }
+
+    pub(super) fn is_of_launch_node(&self) -> bool {
+        !self.field("launch_node").is_empty()
+    }
+
+    /// A field's value, which is empty if it is unknown.
+    pub(super) fn field(&self, name: &str) -> &str {
+        self.fields.get(name).map_or("", String::as_str)
+    }
+
+    fn on_hosts(mut self, hosts: String) -> Self {
+        self.hosts = Some(hosts).filter(|hosts| !hosts.is_empty());
+        self
     }
 
     fn with(mut self, field: &'static str, value: impl ToString) -> Self {
@@ -211,7 +228,7 @@ impl Fact {
         self.maybe(field, holds.then_some("yes"))
     }
 
-    /// Adds what a probe saw.
+    /// Adds what a probe saw, as evidence.
     fn probed(mut self, probe: &str, text: impl Into<String>) -> Self {
         self.evidence.push(Evidence {
             source: format!("probe:{probe}"),
@@ -221,52 +238,48 @@ impl Fact {
         self
     }
 
-    /// Adds the line of output that shows the symptom.
-    fn shown_by(mut self, line: impl Into<Option<Evidence>>) -> Self {
-        self.evidence.extend(line.into());
-        self
-    }
-
-    /// A fact about a setting, with the fields `name`, `value` and `origin`.
     fn of_setting(setting: &Setting) -> Self {
-        let source = match setting.source {
-            SettingSource::File => setting.place.clone(),
-            _ => "probe:settings".into(),
-        };
-        let evidence = Evidence {
-            source,
-            text: format!("{}={}", setting.name, setting.value),
-            line_index: None,
-        };
-        let in_file = setting.source == SettingSource::File;
-        Self::default()
+        let file = (setting.source == SettingSource::File).then_some(&setting.place);
+        let fact = Self::default()
             .with("name", &setting.name)
             .with("value", &setting.value)
             .with("origin", setting.origin())
-            .maybe("file", in_file.then_some(&setting.place))
-            .shown_by(evidence)
+            .maybe("file", file);
+        let evidence = vec![Evidence {
+            source: file.map_or("probe:settings", String::as_str).into(),
+            text: format!("{}={}", setting.name, setting.value),
+            line_index: None,
+        }];
+        Self { evidence, ..fact }
     }
 
-    /// Adds `on`, and where only some nodes are concerned, `bad_nodes` and srun's `exclude`.
+    /// Adds `on`, and where only some nodes are concerned, `bad_nodes` and `exclude`.
     fn placed(self, case: &Case) -> Self {
         let Some(hosts) = self.hosts.clone() else {
             return self.with("on", "on this node");
         };
         let all: usize = case.nodes.iter().map(|group| group.count).sum();
         let some = expand_hosts(&hosts).len() < all;
-        let srun = case.invocation.as_ref().filter(|launch| {
-            some && launch.family == LauncherFamily::Srun
-                && launch.option(&["w", "nodelist"]).is_none()
-        });
-        // A later --exclude replaces an earlier one.
-        let exclude = srun.map(|launch| match launch.value(&["x", "exclude"]) {
-            Some(already) => format!("--exclude={already},{hosts}"),
-            None => format!("--exclude={hosts}"),
-        });
+        let exclude = some.then(|| exclude_option(case, &hosts)).flatten();
         self.with("on", format!("on {hosts}"))
             .maybe("bad_nodes", some.then_some(hosts))
             .maybe("exclude", exclude)
     }
+}
+
+/// The option that keeps the job off these hosts, unless its launch line names the hosts to use.
+fn exclude_option(case: &Case, hosts: &str) -> Option<String> {
+    let job = Job::new(case, case.rank_node()?);
+    let names = job.launcher().behaviour.exclude_option;
+    require(job.options().all(|(_, role)| role != Some(Role::Hosts)))?;
+    // A later option replaces an earlier one.
+    let all: Vec<_> = job
+        .launch?
+        .value(names)
+        .into_iter()
+        .chain([hosts])
+        .collect();
+    Some(format!("--{}={}", names.first()?, all.join(",")))
 }
 
 /// Items for a sentence: sorted, each once, and no more than a reader can take in.
@@ -280,4 +293,36 @@ fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
         items.push(format!("and {more} more"));
     }
     items.join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::diagnose::samples::case_of;
+    use crate::knowledge::Knowledge;
+
+    #[test]
+    fn facts_give_exactly_the_fields_that_they_declare() {
+        let knowledge = Knowledge::built_in();
+        let samples = knowledge.rules.iter().flat_map(|rule| rule.samples());
+        let mut given = BTreeSet::new();
+        for sample in samples.filter(|sample| sample.case.is_some()) {
+            let case = case_of(&sample, &knowledge).unwrap();
+            for fact in compute(&case) {
+                let combined = combine(std::slice::from_ref(&fact), &case).unwrap();
+                let fields = fact.fields.keys().chain(combined.fields.keys());
+                let own = fields.filter(|field| !COMMON.contains(field));
+                given.extend(own.map(|field| (fact.name, *field)));
+            }
+        }
+        let declared = definitions().flat_map(|it| it.fields().map(|field| (it.name, field)));
+        let declared: BTreeSet<_> = declared.collect();
+        let wrong: Vec<_> = given.symmetric_difference(&declared).collect();
+        assert!(
+            wrong.is_empty(),
+            "undeclared, or given in no sample: {wrong:?}"
+        );
+    }
 }

@@ -1,69 +1,32 @@
 //! Where ranks are to go: CPUs, binding and the order of hosts.
 
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight};
+use super::{Definition, Fact, Find, Job, SETTING, Scope, require};
+use crate::case::LauncherOption;
 use crate::case::ranges::{expand_numbers, fold_numbers, same_host};
-use crate::case::{LauncherFamily, LauncherOption, RankState, version_in};
+use crate::launcher;
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "cpus-absent",
-        about: "An option or a setting binds to CPUs that the job may not use. \
-                Fields: name or option, label, absent, allowed.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: cpus_absent,
+        name: "cpus-not-allowed",
+        about: "An option or a setting binds to CPUs that the job may not use.",
+        fields: &[SETTING, &["option", "label", "absent", "allowed"]],
+        scope: Scope::Ranks,
+        find: Find::One(cpus_not_allowed),
     },
     Definition {
-        name: "binding-unmet",
-        about: "The launcher cannot place the ranks as an option asks. \
-                Fields: option, last, label, ranks, cores, allowed.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: binding_unmet,
+        name: "binding-asked",
+        about: "Options ask for a mapping or a binding, within the CPUs that the job may use.",
+        fields: &[&["option", "last", "label", "ranks", "cores", "allowed"]],
+        scope: Scope::Ranks,
+        find: Find::One(binding),
     },
     Definition {
         name: "host-order-lost",
-        about: "Open MPI 3.0 to 4.1 will not keep the order of this command's hosts. \
-                Fields: option, asked, first, actual, version, sequence.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: host_order,
+        about: "Open MPI 3.0 to 4.1 will not keep the order of this command's hosts.",
+        fields: &[&["option", "asked", "first", "actual", "version", "sequence"]],
+        scope: Scope::Job,
+        find: Find::One(host_order),
     },
-];
-
-/// How launchers say that they could not map or bind the ranks.
-pub(super) const NOT_PLACED: &[&str] = &[
-    "no available cpus",
-    "failed to map",
-    "request was made to bind",
-    "more processes than cpus",
-    "more cpus than",
-    "bind process failed",
-    "failed to bind",
-    "cpu binding outside",
-    "unable to satisfy cpu bind",
-    "mapping request",
-    "mapping policy",
-    "binding policy",
-    "rmaps_base_",
-];
-
-const CPU_OPTIONS: &[&str] = &["cpu-set", "cpu-list", "slot-list"];
-const POLICY_OPTIONS: &[&str] = &[
-    "map-by",
-    "bind-to",
-    "cpu-bind",
-    "cpu_bind",
-    "binding",
-    "cpus-per-proc",
-    "cpus-per-rank",
-];
-const CPU_SETTINGS: &[&str] = &[
-    "OMPI_MCA_hwloc_base_cpu_set",
-    "OMPI_MCA_hwloc_base_cpu_list",
-    "PRTE_MCA_hwloc_default_cpu_list",
-    "I_MPI_PIN_PROCESSOR_LIST",
 ];
 
 /// The CPUs that a policy such as `user:2,3` names.
@@ -80,12 +43,11 @@ fn of_option(option: &LauncherOption) -> Fact {
     fact.with("label", option.words().join(" "))
 }
 
-fn cpus_absent(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck_before_init())?;
-    let allowed = expand_numbers(&scene.node.system.allowed_cpus);
+fn cpus_not_allowed(job: &Job) -> Option<Fact> {
+    let allowed = expand_numbers(&job.node.system.allowed_cpus);
     require(!allowed.is_empty())?;
-    // Open MPI counts the allowed CPUs from 0; the others use the system's numbers.
-    let logical = scene.launched_by(LauncherFamily::OpenMpi);
+    let behaviour = &job.launcher().behaviour;
+    let logical = behaviour.renumbers_cpus;
     let absent = |cpus: &str| {
         let mut cpus = expand_numbers(&cpus.replace('+', ","));
         let is_allowed =
@@ -93,19 +55,20 @@ fn cpus_absent(scene: &Scene) -> Option<Fact> {
         cpus.retain(|cpu| !is_allowed(cpu));
         (!cpus.is_empty()).then(|| fold_numbers(cpus))
     };
-    let by_option = scene.launch()?.options.iter().find_map(|option| {
+    let by_option = job.launch?.options.iter().find_map(|option| {
         let value = option.values.first()?;
         let cpus = match option.key() {
-            key if CPU_OPTIONS.contains(&key) => value,
-            key if POLICY_OPTIONS.contains(&key) => cpus_in_policy(value)?,
+            key if behaviour.cpu_lists.has(key) => value,
+            key if behaviour.binding_options.has(key) => cpus_in_policy(value)?,
             _ => return None,
         };
         Some(of_option(option).with("absent", absent(cpus)?))
     });
     let fact = by_option.or_else(|| {
-        let mut settings = scene.node.settings.iter().filter(|it| !it.overridden);
-        settings.find_map(|setting| {
-            let is_list = CPU_SETTINGS.contains(&setting.name.as_str());
+        job.settings().find_map(|setting| {
+            let is_list = launcher::ALL
+                .iter()
+                .any(|it| it.behaviour.cpu_lists.has(&setting.name));
             let cpus = cpus_in_policy(&setting.value).or(is_list.then_some(&setting.value))?;
             let label = format!(
                 "{}={} (set in {})",
@@ -117,48 +80,41 @@ fn cpus_absent(scene: &Scene) -> Option<Fact> {
             Some(fact.with("absent", absent(cpus)?))
         })
     })?;
-    let symptom = scene.output.says(NOT_PLACED);
-    require(symptom.is_some() || !scene.reached(RankState::Started))?;
-    let allowed = &scene.node.system.allowed_cpus;
+    let allowed = &job.node.system.allowed_cpus;
     let fact = fact.probed("system", format!("allowed CPUs: {allowed}"));
-    Some(fact.with("allowed", allowed).shown_by(symptom))
+    Some(fact.with("allowed", allowed))
 }
 
-fn binding_unmet(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck_before_init() && cpus_absent(scene).is_none())?;
-    let symptom = scene.output.says(NOT_PLACED)?;
-    let options = scene.launch()?.options.iter();
-    let options = options.filter(|it| [CPU_OPTIONS, POLICY_OPTIONS].concat().contains(&it.key()));
-    let options: Vec<_> = options.collect();
+fn binding(job: &Job) -> Option<Fact> {
+    require(cpus_not_allowed(job).is_none())?;
+    let behaviour = &job.launcher().behaviour;
+    let binds = |key| behaviour.cpu_lists.has(key) || behaviour.binding_options.has(key);
+    let options: Vec<_> = job
+        .launch?
+        .options
+        .iter()
+        .filter(|it| binds(it.key()))
+        .collect();
     let words: Vec<_> = options.iter().flat_map(|option| option.words()).collect();
 
-    let allowed = &scene.node.system.allowed_cpus;
+    let allowed = &job.node.system.allowed_cpus;
     let fact = of_option(options.first()?)
         .with("label", words.join(" "))
         .with("last", &options.last()?.name)
-        .with("ranks", scene.ranks_per_node())
-        .maybe("cores", scene.node.topology.as_ref().map(|it| it.cores))
-        .with("allowed", allowed)
-        .probed("system", format!("allowed CPUs: {allowed}"));
-    Some(fact.shown_by(symptom))
+        .with("ranks", job.ranks_per_node())
+        .maybe("cores", job.node.topology.as_ref().map(|it| it.cores))
+        .with("allowed", allowed);
+    Some(fact.probed("system", format!("allowed CPUs: {allowed}")))
 }
 
-fn host_order(scene: &Scene) -> Option<Fact> {
-    let launch = scene.launch()?;
-    let version = scene.launcher_mpi()?.version.as_deref();
-    require(launch.family == LauncherFamily::OpenMpi && version_in(version, ">=3.0, <5"))?;
-    let option = launch.option(&["H", "host"])?;
-    // A rank file, the sequential mapper and a host list for each program fix the order.
-    let sequential = launch
-        .value(&["map-by"])
-        .is_some_and(|it| it.starts_with("seq"))
-        || scene.variable("OMPI_MCA_rmaps") == Some("seq");
-    let several_programs = launch.program.iter().any(|word| word == ":");
-    require(!sequential && !several_programs && launch.option(&["rf", "rankfile"]).is_none())?;
-    let is_here = |host: &&String| *host == "localhost" || same_host(host, &scene.node.host);
+fn host_order(job: &Job) -> Option<Fact> {
+    let launch = job.launch?;
+    let version = job.launcher_mpi()?.version.as_deref()?;
+    let option = (job.launcher().behaviour.reordered_hosts)(launch, job.node, version)?;
+    let is_here = |host: &&String| *host == "localhost" || same_host(host, &job.node.host);
     let first = launch.hosts.first()?;
-    // mpirun's own node always comes first; in an allocation the others follow in its order.
-    let allocated = scene.node.system.scheduler.is_some() && !launch.hosts.is_sorted();
+    // The launcher's own node always comes first; in an allocation the others follow in its order.
+    let allocated = job.node.system.scheduler.is_some() && !launch.hosts.is_sorted();
     let here = launch.hosts.iter().find(is_here);
     let actual = match here {
         Some(here) if !is_here(&first) => here,
@@ -171,8 +127,8 @@ fn host_order(scene: &Scene) -> Option<Fact> {
         .with("sequence", one_host_a_rank(&option.values.concat()))
         .with("first", first)
         .with("actual", actual)
-        .maybe("version", version);
-    Some(fact.probed("job", format!("mpirun runs on {}", scene.node.host)))
+        .with("version", version);
+    Some(fact.probed("job", format!("the launcher runs on {}", job.node.host)))
 }
 
 /// `a,a,b` for `a:2,b`, as the sequential mapper wants it. Empty if that would be too long to paste.

@@ -1,61 +1,89 @@
-//! What the ranks' progress shows by itself.
+//! What the ranks' progress shows.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use super::scene::{Scene, require};
-use super::{Definition, Fact, Site, Weight};
+use super::{Definition, Fact, Find, Job, Scope, require};
 use crate::case::ranges::{expand_hosts, expand_numbers, fold_hosts, fold_numbers};
 use crate::case::{Ending, RankGroup, RankState, Run};
+use crate::diagnose::launch_state::hung;
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "ranks-skip-init",
-        about: "Some ranks wait in MPI_Init for others that ended, or never call it. \
-                Fields: who, waiting, status, stack.",
-        weight: Weight::Suspect,
-        site: Site::Job,
-        find: skip_init,
+        name: "ranks-outside-init",
+        about: "Some ranks wait in MPI_Init for others that ended, or never call it.",
+        fields: &[&["who", "waiting", "status", "stack"]],
+        scope: Scope::Job,
+        find: Find::One(outside_init),
+    },
+    Definition {
+        name: "ranks-all-wait",
+        about: "After start-up, every rank stands still in an MPI call.",
+        fields: &[&["calls", "progress", "receiving", "connecting", "stack"]],
+        scope: Scope::Job,
+        find: Find::One(all_wait),
     },
     Definition {
         name: "no-mpi-init",
-        about: "The job ended well, and no rank called MPI_Init. Field: program.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: |scene| {
-            let run = scene.run()?;
-            let none_seen = match &run.unwatched {
-                Some(reason) => reason == Run::NO_INIT_SEEN,
-                None => !scene.reached(RankState::InInit),
-            };
-            require(run.succeeded() && none_seen)?;
-            let program = scene.launch().and_then(|launch| launch.program.first());
-            Some(Fact::default().maybe("program", program))
-        },
+        about: "The job ended well, and no rank called MPI_Init. `no_ranks`: none started.",
+        fields: &[&["program", "no_ranks"]],
+        scope: Scope::Job,
+        find: Find::One(no_init),
     },
     Definition {
         name: "stuck-in-finalize",
         about: "In `check` or under `--init-only`, ranks started and did not return from \
-                MPI_Finalize. Field: who.",
-        weight: Weight::Remark,
-        site: Site::Job,
-        find: |scene| {
-            let run = scene.watched()?;
-            require(run.ending == Ending::StuckInFinalize)?;
-            let mut stuck = in_state(run, RankState::Ready);
-            stuck.retain(|group| group.exit_code.is_none());
-            Some(Fact::default().with("who", who(&stuck)))
-        },
+                MPI_Finalize.",
+        fields: &[&["who"]],
+        scope: Scope::Job,
+        find: Find::One(in_finalize),
     },
 ];
 
-pub(super) const FALLBACKS: &[Definition] = &[Definition {
-    name: "job-stopped",
-    about: "The job failed, and nothing else says why. Fields: stage (launcher, program, init, \
-            exchange, later or world), hung, ending, progress, stack, absent.",
-    weight: Weight::Suspect,
-    site: Site::Job,
-    find: stopped,
+/// These say only how far the job came, so a finding from any message ranks before theirs.
+pub(super) const LAST_RESORT: &[Definition] = &[Definition {
+    name: "job-failed",
+    about: "The job failed. `stage` is launcher, program, init, exchange, later or world.",
+    fields: &[&["stage", "hung", "ending", "progress", "stack", "absent"]],
+    scope: Scope::Job,
+    find: Find::One(failed),
 }];
+
+fn no_init(job: &Job) -> Option<Fact> {
+    let run = job.run?;
+    let none_seen = match &run.unwatched {
+        Some(reason) => reason == Run::NO_INIT_SEEN,
+        None => run.reached(RankState::InInit) == 0,
+    };
+    require(run.succeeded() && none_seen)?;
+    let program = job.launch.and_then(|launch| launch.program.first());
+    let no_ranks = run.unwatched.is_none() && run.reached(RankState::Started) == 0;
+    let fact = Fact::default().maybe("program", program);
+    Some(fact.flag("no_ranks", no_ranks))
+}
+
+fn in_finalize(job: &Job) -> Option<Fact> {
+    let run = job.watched()?;
+    require(run.ending == Ending::StuckInFinalize)?;
+    let mut stuck = in_state(run, RankState::Ready);
+    stuck.retain(|group| group.exit_code.is_none());
+    Some(Fact::default().with("who", who(&stuck)))
+}
+
+fn all_wait(job: &Job) -> Option<Fact> {
+    let run = job.watched().filter(|run| run.all_wait())?;
+    let calls = run.ranks.iter().filter_map(|it| it.waiting_in.as_deref());
+    let places = run.ranks.iter().zip(calls.clone()).take(8);
+    let places = places.map(|(group, call)| format!("{} in {call}", who(&[group])));
+    let fact = Fact::default()
+        .with(
+            "calls",
+            Vec::from_iter(BTreeSet::from_iter(calls)).join(" and "),
+        )
+        .with("progress", Vec::from_iter(places).join("; "))
+        .flag("receiving", run.all_receive())
+        .flag("connecting", run.may_be_connecting());
+    Some(with_stacks(fact, run))
+}
 
 /// Such as `rank 1 on n2`.
 fn who(groups: &[&RankGroup]) -> String {
@@ -107,8 +135,8 @@ fn with_stacks(mut fact: Fact, run: &Run) -> Fact {
     fact.with("stack", places.join("; "))
 }
 
-fn skip_init(scene: &Scene) -> Option<Fact> {
-    let run = scene.watched().filter(|_| scene.stuck())?;
+fn outside_init(job: &Job) -> Option<Fact> {
+    let run = job.watched()?;
     let waiting = in_state(run, RankState::InInit);
     require(!waiting.is_empty())?;
     let mut outside = in_state(run, RankState::Started);
@@ -118,7 +146,7 @@ fn skip_init(scene: &Scene) -> Option<Fact> {
     }
     // When a rank fails in MPI_Init, the launcher kills those that have not come so far.
     let gave_up = waiting.iter().any(|group| group.exit_code.is_some());
-    require(!outside.is_empty() && (status.is_some() || scene.hung() && !gave_up))?;
+    require(!outside.is_empty() && (status.is_some() || hung(run) && !gave_up))?;
     let fact = Fact::default()
         .with("who", who(&outside))
         .with("waiting", who(&waiting))
@@ -127,19 +155,21 @@ fn skip_init(scene: &Scene) -> Option<Fact> {
     Some(with_stacks(fact, run))
 }
 
-fn stopped(scene: &Scene) -> Option<Fact> {
-    let run = scene.watched().filter(|_| scene.failed())?;
-    require(!run.cancelled())?;
+fn failed(job: &Job) -> Option<Fact> {
+    let run = job.watched().filter(|run| run.failed())?;
+    require(!run.cancelled() && !run.all_wait())?;
     let slowest = run.ranks.iter().map(|group| group.state).min();
     let stage = match slowest.unwrap_or_default() {
         _ if run.singletons() => "world",
         RankState::Ready => "later",
+        _ if run.ended_past_init() => "later",
         RankState::Exchanging => "exchange",
-        RankState::NotStarted if scene.hung() || !scene.reached(RankState::Started) => "launcher",
-        _ if scene.reached(RankState::InInit) => "init",
+        RankState::NotStarted if hung(run) || run.reached(RankState::Started) == 0 => "launcher",
+        _ if run.reached(RankState::InInit) > 0 => "init",
         _ => "program",
     };
     let ending = match (run.ending, run.signal, run.exit_code) {
+        _ if run.still_running => "makes no progress, and still runs".into(),
         (Ending::Hung, ..) => "made no progress and was ended".into(),
         (_, Some(signal), _) => format!("was killed by signal {signal}"),
         (_, _, Some(status)) => format!("exited with status {status}"),
@@ -150,21 +180,21 @@ fn stopped(scene: &Scene) -> Option<Fact> {
     let fact = Fact::default()
         .with("stage", stage)
         .with("ending", ending)
-        .with("absent", absent_hosts(scene, run))
-        .flag("hung", scene.hung())
+        .with("absent", absent_hosts(job, run))
+        .flag("hung", hung(run))
         .probed("ranks", &progress)
         .with("progress", progress);
     Some(with_stacks(fact, run))
 }
 
 /// The other hosts that were asked for, and on which no rank started.
-fn absent_hosts(scene: &Scene, run: &Run) -> String {
+fn absent_hosts(job: &Job, run: &Run) -> String {
     let started = run
         .ranks
         .iter()
         .filter(|it| it.state > RankState::NotStarted);
     let mut seen: HashSet<_> = started.flat_map(|it| expand_hosts(&it.hosts)).collect();
-    seen.extend([scene.node.host.clone(), "localhost".into()]);
-    let asked = scene.launch().into_iter().flat_map(|launch| &launch.hosts);
+    seen.extend([job.node.host.clone(), "localhost".into()]);
+    let asked = job.launch.into_iter().flat_map(|launch| &launch.hosts);
     fold_hosts(asked.filter(|host| !seen.contains(*host)))
 }

@@ -1,71 +1,63 @@
-//! RDMA devices that stop a job, or that it goes without in silence.
+//! RDMA ports: down, closed to the user, or left unused.
 
-use super::builds::rebuild;
-use super::scene::{Scene, require};
-use super::ucx::{NO_PROVIDER, blocked_port, fails_in_ucx, starving_setting};
+use super::builds::{REBUILD, rebuild};
+use super::ucx::{UCX_USE, blocked_port, restricting_setting, with_ucx_use};
 use super::ucx_grammar::{device_setting, needs_rdma, selects_device, selects_transport};
-use super::{Definition, Fact, Site, Weight, limits, list};
-use crate::case::{Evidence, RdmaPort, Setting, Transport, version_in};
+use super::{Definition, Fact, Find, Job, SETTING, Scope, list, require};
+use crate::case::{RdmaPort, Run, Transport, version_in};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "rdma-port-needed",
-        about: "The job needs an RDMA port that is down or closed to the user. Fields: port, \
-                device, state, interface, device_file, denied, and the setting that asks for it: \
-                name, value, origin.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: port_needed,
+        name: "rdma-port-asked-for",
+        about: "A setting asks for an RDMA port that is down or closed to the user.",
+        fields: &[PORT, SETTING, UCX_USE],
+        scope: Scope::Ranks,
+        find: Find::Each(ports_asked_for),
     },
     Definition {
-        name: "rdma-device-broken",
-        about: "UCX lists an RDMA device and cannot open it. Fields: port, device, driver, error, \
-                mana, no_gid, interface, other_devices, all_but, good_rdma.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: |scene| {
-            let symptom = fails_in_ucx(scene)?;
-            require(limits::memlock_reached(scene).is_none())?;
-            Some(broken_device(scene)?.shown_by(symptom))
-        },
-    },
-    Definition {
-        name: "rdma-device-broken-unused",
-        about: "As rdma-device-broken, but the job did not fail in UCX.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: |scene| {
-            require(fails_in_ucx(scene).is_none())?;
-            broken_device(scene)
-        },
+        name: "rdma-device-unopenable",
+        about: "UCX lists an RDMA device and cannot open it.",
+        fields: &[
+            UCX_USE,
+            &["port", "device", "driver", "error", "mana", "interface"],
+            &["no_gid", "other_devices", "all_but", "good_rdma"],
+        ],
+        scope: Scope::Ranks,
+        find: Find::One(unopenable_device),
     },
     Definition {
         name: "rdma-unusable",
-        about: "The node has RDMA ports, and each is down or closed to the user. \
-                Fields: port, device, state, interface, device_file, denied.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: |scene| {
-            require(port_needed(scene).is_none())?;
-            Some(of_port(Fact::default(), no_usable_port(scene)?))
-        },
+        about: "The node has RDMA ports, and each is down or closed to the user.",
+        fields: &[PORT],
+        scope: Scope::Ranks,
+        find: Find::One(|job| Some(of_port(Fact::default(), no_usable_port(job)?))),
     },
     Definition {
         name: "rdma-unsupported",
-        about: "The node has a working RDMA port, and this MPI was built without a way to use it. \
-                Fields: port, title, configure, spack, conda.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: unsupported,
+        about: "The node has a working RDMA port, and this MPI was built without a way to use \
+                it.",
+        fields: &[PORT, REBUILD],
+        scope: Scope::Ranks,
+        find: Find::One(unsupported),
     },
     Definition {
         name: "rdma-deselected",
-        about: "A setting keeps a job on several nodes off their working RDMA ports. \
-                Fields: port, name, value, origin.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: deselected,
+        about: "A setting kept a job on several nodes off their working RDMA ports, and the job \
+                ran.",
+        fields: &[PORT, SETTING],
+        scope: Scope::Ranks,
+        find: Find::One(deselected),
     },
+];
+
+/// The fields of [`of_port`].
+const PORT: &[&str] = &[
+    "port",
+    "device",
+    "state",
+    "interface",
+    "device_file",
+    "denied",
 ];
 
 impl RdmaPort {
@@ -97,55 +89,42 @@ fn of_port(fact: Fact, port: &RdmaPort) -> Fact {
         .probed("rdma", seen)
 }
 
-fn no_usable_port<'a>(scene: &Scene<'a>) -> Option<&'a RdmaPort> {
-    let ports = &scene.node.rdma;
-    require(!ports.iter().any(RdmaPort::usable))?;
+fn no_usable_port<'a>(job: &Job<'a>) -> Option<&'a RdmaPort> {
+    let ports = &job.node.rdma;
+    require(!job.has_rdma())?;
     let active = ports.iter().find(|port| port.state == "ACTIVE");
     active.or(ports.first())
 }
 
-fn port_needed(scene: &Scene) -> Option<Fact> {
-    if let Some(symptom) = fails_in_ucx(scene)
-        && let Some(setting) = starving_setting(scene)
-    {
-        let port = blocked_port(scene, setting)?;
-        return Some(of_port(Fact::of_setting(setting), port).shown_by(symptom));
-    }
-    require(scene.failed())?;
-    let port = no_usable_port(scene)?;
-    let (setting, symptom) = asks_for_verbs(scene)?;
-    Some(of_port(Fact::of_setting(setting), port).shown_by(symptom))
-}
+/// The settings outside UCX that can demand a verbs device.
+const VERBS_SETTINGS: &[&str] = &["I_MPI_OFI_PROVIDER", "FI_PROVIDER", "OMPI_MCA_btl"];
 
-/// A setting outside UCX that demands a verbs device, with the message of its failure.
-fn asks_for_verbs<'a>(scene: &Scene<'a>) -> Option<(&'a Setting, Evidence)> {
-    let unreachable: &[&str] = &["unable to reach each other"];
-    let demands = [
-        ("I_MPI_OFI_PROVIDER", NO_PROVIDER),
-        ("FI_PROVIDER", NO_PROVIDER),
-        ("OMPI_MCA_btl", unreachable),
-    ];
-    demands.into_iter().find_map(|(name, symptoms)| {
-        let setting = scene.node.setting(name)?;
+fn ports_asked_for(job: &Job) -> Vec<Fact> {
+    let by_ucx = restricting_setting(job).and_then(|it| Some((it, blocked_port(job, it)?)));
+    let by_others = VERBS_SETTINGS.iter().filter_map(|name| {
+        let setting = job.node.setting(name)?;
         let mut items = setting.value.split([',', ';']);
         require(items.any(|item| ["verbs", "mlx", "efa", "openib"].contains(&item)))?;
         require(!setting.value.starts_with('^'))?;
-        Some((setting, scene.output.says(symptoms)?))
-    })
+        Some((setting, no_usable_port(job)?))
+    });
+    let asked = by_ucx.into_iter().chain(by_others);
+    let fact = |(setting, port)| with_ucx_use(job, of_port(Fact::of_setting(setting), port));
+    asked.map(fact).collect()
 }
 
-fn broken_device(scene: &Scene) -> Option<Fact> {
-    let ucx = scene.node.ucx.as_ref()?;
+fn unopenable_device(job: &Job) -> Option<Fact> {
+    let ucx = job.node.ucx.as_ref()?;
     let version = ucx.version.as_deref();
-    let tls = scene.variable("UCX_TLS").unwrap_or("all");
-    let devices = scene.variable("UCX_NET_DEVICES").unwrap_or("all");
+    let tls = job.variable("UCX_TLS").unwrap_or("all");
+    let devices = job.variable("UCX_NET_DEVICES").unwrap_or("all");
     let on_network = |it: &&Transport| device_setting(&it.name) == "UCX_NET_DEVICES";
     let allowed = |it: &&Transport| selects_device(devices, &it.device, version);
     let network = || ucx.transports.iter().filter(on_network);
     let failing = || network().filter(|it| it.error.is_some() && needs_rdma(&it.name));
     let mut in_use = failing().filter(allowed);
     let first = in_use.find(|it| selects_transport(tls, &it.name, version))?;
-    let ports = &scene.node.rdma;
+    let ports = &job.node.rdma;
     let port = ports.iter().find(|port| port.ucx_name() == first.device);
     let is_good = |it: &&Transport| failing().all(|bad| bad.device != it.device);
     let good = || network().filter(is_good);
@@ -159,7 +138,7 @@ fn broken_device(scene: &Scene) -> Option<Fact> {
     let all_but = can_negate.then(|| format!("^{}", joined(failing().collect())));
     let good_rdma = good().filter(|it| needs_rdma(&it.name));
     let error = first.error.as_deref().unwrap_or_default();
-    let fact = Fact::default()
+    let fact = with_ucx_use(job, Fact::default())
         .with("port", &first.device)
         .maybe("device", first.device.split(':').next())
         .maybe("driver", port.and_then(|port| port.driver.as_ref()))
@@ -174,14 +153,14 @@ fn broken_device(scene: &Scene) -> Option<Fact> {
 }
 
 /// A port that MPI ought to use. MANA's serves other purposes.
-fn fast_port<'a>(scene: &Scene<'a>) -> Option<&'a RdmaPort> {
-    let mut ports = scene.node.rdma.iter();
+fn fast_port<'a>(job: &Job<'a>) -> Option<&'a RdmaPort> {
+    let mut ports = job.node.rdma.iter();
     ports.find(|port| port.usable() && !port.is_mana() && !port.gids.is_empty())
 }
 
-fn unsupported(scene: &Scene) -> Option<Fact> {
-    let port = fast_port(scene)?;
-    let mpi = scene.node.mpi()?;
+fn unsupported(job: &Job) -> Option<Fact> {
+    let port = fast_port(job)?;
+    let mpi = job.node.mpi()?;
     let fabrics = ["ucx", "uct", "ofi", "openib", "psm2", "psm", "mxm", "yalla"];
     let mut components = mpi.components.iter().filter_map(|it| it.split_once(':'));
     let sockets_only = match mpi.device.as_deref() {
@@ -206,17 +185,17 @@ fn unsupported(scene: &Scene) -> Option<Fact> {
     Some(of_port(fact, port))
 }
 
-fn deselected(scene: &Scene) -> Option<Fact> {
-    require(scene.node_count() > 1 && !scene.failed())?;
-    let port = fast_port(scene)?;
-    let ucx = scene.node.ucx.as_ref()?;
+fn deselected(job: &Job) -> Option<Fact> {
+    require(job.node_count() > 1 && !job.run.is_some_and(Run::failed))?;
+    let port = fast_port(job)?;
+    let ucx = job.node.ucx.as_ref()?;
     let version = ucx.version.as_deref();
     let working = |it: &&Transport| needs_rdma(&it.name) && it.error.is_none();
     let rdma = || ucx.transports.iter().filter(working);
     require(rdma().next().is_some())?;
-    let tls = scene.node.setting("UCX_TLS");
+    let tls = job.node.setting("UCX_TLS");
     let tls = tls.filter(|tls| !rdma().any(|it| selects_transport(&tls.value, &it.name, version)));
-    let devices = scene.node.setting("UCX_NET_DEVICES");
+    let devices = job.node.setting("UCX_NET_DEVICES");
     let devices =
         devices.filter(|set| !rdma().any(|it| selects_device(&set.value, &it.device, version)));
     Some(of_port(Fact::of_setting(tls.or(devices)?), port))

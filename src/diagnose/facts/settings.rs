@@ -1,19 +1,146 @@
-//! Settings as such: misspelt ones, and how a fix reaches one that is not a variable.
+//! The settings in force, and the layer that reads each.
 
-use super::scene::Scene;
-use super::{Definition, Fact, Site, Weight, list};
-use crate::case::{Case, Change, Setting, SettingSource};
+use std::sync::LazyLock;
 
-pub(super) const FACTS: &[Definition] = &[Definition {
-    name: "setting-misspelt",
-    about: "A setting's name is close to a known one. Fields: name, value, origin, meant, others.",
-    weight: Weight::Remark,
-    site: Site::Job,
-    find: misspelt,
-}];
+use serde::Deserialize;
 
-fn misspelt(scene: &Scene) -> Option<Fact> {
-    let settings = scene.node.settings.iter();
+use super::{Definition, Fact, Find, Job, SETTING, Scope, list};
+use crate::case::{Category, Setting, SettingSource};
+
+pub(super) const FACTS: &[Definition] = &[
+    Definition {
+        name: "setting-misspelt",
+        about: "A setting's name is close to a known one.",
+        fields: &[SETTING, &["meant", "others"]],
+        scope: Scope::Job,
+        find: Find::One(misspelt),
+    },
+    Definition {
+        name: "setting-in-force",
+        about: "A setting that can stop a job. `kind` is the category of its failures. `layer` \
+                names the code that reads it, if the user made it for this MPI. `names` and \
+                `others` cover all the settings that the match holds for.",
+        fields: &[SETTING, IN_FORCE],
+        scope: Scope::Job,
+        find: Find::Summed(in_force, together),
+    },
+    Definition {
+        name: "setting-one-of-few",
+        about: "As setting-in-force, where at most two such settings have a `layer`.",
+        fields: &[SETTING, IN_FORCE],
+        scope: Scope::Job,
+        find: Find::Summed(few, together),
+    },
+];
+
+const IN_FORCE: &[&str] = &["parameter", "kind", "layer", "names", "others"];
+
+/// A piece of code that reads settings.
+#[derive(Deserialize)]
+struct Layer {
+    name: String,
+    category: Category,
+    /// Beginnings of names, without any `*_MCA_`.
+    settings: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Readers {
+    open_mpi_only: Vec<String>,
+    mpich_only: Vec<String>,
+    layer: Vec<Layer>,
+}
+
+static READERS: LazyLock<Readers> = LazyLock::new(|| {
+    toml::from_str(include_str!("../../../knowledge/setting-layers.toml")).unwrap_or_default()
+});
+
+fn layer_of(name: &str) -> Option<&'static Layer> {
+    let name = parameter(name);
+    let reads = |layer: &&Layer| layer.settings.iter().any(|it| name.starts_with(it));
+    READERS.layer.iter().find(reads)
+}
+
+/// The category of the failures that a setting causes.
+pub(super) fn category_of(name: &str) -> Category {
+    if name.starts_with("PMIX_") {
+        return Category::Pmix;
+    }
+    layer_of(name).map_or(Category::Usage, |layer| layer.category)
+}
+
+/// Whether a setting is in force and more than a packager's default, which only excludes.
+pub(super) fn is_own(setting: &Setting) -> bool {
+    let system_wide = setting.source == SettingSource::File && setting.place.contains("/etc/");
+    let default = system_wide && setting.value.starts_with('^');
+    !setting.overridden && !default && !setting.value.is_empty()
+}
+
+fn can_stop_a_job(setting: &Setting) -> bool {
+    let name = setting.name.to_ascii_lowercase();
+    let harmless = [
+        "_log",
+        "verbose",
+        "debug",
+        "warn",
+        "allow_run_as_root",
+        "oversubscribe",
+        "_root",
+    ];
+    is_own(setting)
+        && !name.starts_with("ld_")
+        && setting.did_you_mean.is_none()
+        && !harmless.iter().any(|word| name.contains(word))
+}
+
+/// Whether a setting came with the installation, and so holds for every job that works too.
+fn is_installed(job: &Job, setting: &Setting) -> bool {
+    let folders = job.node.system.home.iter().chain(job.folder);
+    let mut folders = folders.filter(|folder| folder.len() > 1);
+    setting.source == SettingSource::File
+        && (setting.place.contains("/etc/")
+            || !folders.any(|folder| setting.place.starts_with(folder)))
+}
+
+/// Whether a setting is one of an MPI that the program does not use.
+fn is_of_other_mpi(job: &Job, setting: &Setting) -> bool {
+    let prefixes = match job.open_mpi() {
+        true => &READERS.mpich_only,
+        false => &READERS.open_mpi_only,
+    };
+    job.node.mpi().is_some() && prefixes.iter().any(|it| setting.name.starts_with(it))
+}
+
+fn in_force(job: &Job) -> Vec<Fact> {
+    let settings = job.settings().filter(|it| can_stop_a_job(it));
+    let facts = settings.map(|setting| {
+        let applies = !is_installed(job, setting) && !is_of_other_mpi(job, setting);
+        let layer = layer_of(setting.key()).filter(|_| applies);
+        Fact::of_setting(setting)
+            .with("parameter", parameter(&setting.name))
+            .with("kind", category_of(setting.key()))
+            .maybe("layer", layer.map(|layer| &layer.name))
+    });
+    facts.collect()
+}
+
+fn few(job: &Job) -> Vec<Fact> {
+    let mut facts = in_force(job);
+    facts.retain(|fact| !fact.field("layer").is_empty());
+    if facts.len() > 2 { Vec::new() } else { facts }
+}
+
+fn together(_: &Fact, chosen: &[&Fact]) -> Fact {
+    let names: Vec<_> = chosen.iter().map(|it| it.field("name")).collect();
+    let others = chosen.iter().skip(1);
+    let others = others.map(|it| format!("{}={}", it.field("name"), it.field("value")));
+    Fact::default()
+        .with("names", names.join(" "))
+        .with("others", list(others))
+}
+
+fn misspelt(job: &Job) -> Option<Fact> {
+    let settings = job.node.settings.iter();
     let mut wrong = settings.filter_map(|setting| Some((setting, setting.did_you_mean.as_ref()?)));
     let (setting, meant) = wrong.next()?;
     let others = list(wrong.map(|(setting, meant)| format!("{} (for {meant})", setting.name)));
@@ -46,125 +173,4 @@ impl<'a> Choice<'a> {
 /// A setting's name as its own layer's messages give it: `pml` for `OMPI_MCA_pml`.
 pub(super) fn parameter(name: &str) -> &str {
     name.split_once("_MCA_").map_or(name, |(_, rest)| rest)
-}
-
-/// Makes a change of variables hold against settings made by arguments and in files.
-///
-/// An argument wins over a variable, so it is removed. A file cannot be unset, so a variable
-/// overrides it with the default. Gives nothing if there is no known default to do that with,
-/// or nothing is left to change.
-pub(crate) fn reach_settings(mut change: Change, case: &Case) -> Option<Change> {
-    let nodes = [case.launcher_node(), case.rank_node()];
-    let settings = || nodes.iter().flatten().flat_map(|node| &node.settings);
-    let was_an_action = !change.is_empty();
-    if !case.nodes.is_empty() {
-        // The probes record every MPI setting, so one that they lack needs no unsetting.
-        let is_set = |name: &String| {
-            nodes
-                .iter()
-                .flatten()
-                .any(|node| node.environment.contains_key(name))
-                || settings().any(|setting| setting.name == *name)
-        };
-        change
-            .unset
-            .retain(|name| is_set(name) || !RECORDED.iter().any(|it| name.starts_with(it)));
-    }
-    let names: Vec<_> = change.set.keys().chain(&change.unset).cloned().collect();
-    for name in names {
-        let made = || settings().filter(|setting| setting.name == name);
-        for option in made().filter_map(argument) {
-            if !change.remove_args.contains(&option) {
-                change.remove_args.push(option);
-            }
-        }
-        let Some(in_force) = made().find(|setting| !setting.overridden) else {
-            continue;
-        };
-        if change.set.contains_key(&name) {
-            continue;
-        }
-        if in_force.source == SettingSource::File {
-            change
-                .set
-                .insert(name.clone(), default_value(&name)?.into());
-        }
-        let is_variable = made().any(|setting| setting.source == SettingSource::Variable);
-        if !is_variable || in_force.source == SettingSource::File {
-            change.unset.retain(|other| *other != name);
-        }
-    }
-    (!was_an_action || !change.is_empty()).then_some(change)
-}
-
-const RECORDED: &[&str] = &["OMPI_", "OPAL_", "PMIX_", "UCX_", "FI_", "I_MPI_", "HWLOC_"];
-
-/// The entry of `remove_args` that takes out the argument behind a setting.
-fn argument(setting: &Setting) -> Option<String> {
-    if setting.source != SettingSource::Argument {
-        return None;
-    }
-    let mut words = setting.place.split([' ', '=']);
-    let option = words.next()?;
-    let key = option.trim_start_matches('-');
-    let keyed = key.ends_with("mca") || ["x", "env", "genv"].contains(&key);
-    Some(match words.next() {
-        Some(parameter) if keyed => format!("{option} {parameter}"),
-        _ => option.into(),
-    })
-}
-
-fn default_value(name: &str) -> Option<&'static str> {
-    if name.contains("_MCA_") {
-        Some("")
-    } else if name == "UCX_TLS" || name.starts_with("UCX_") && name.ends_with("_DEVICES") {
-        Some("all")
-    } else {
-        None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::case::{Node, NodeGroup};
-
-    fn unset(name: &str, source: SettingSource, place: &str) -> Option<Change> {
-        let setting = Setting {
-            name: name.into(),
-            source,
-            place: place.into(),
-            ..Setting::default()
-        };
-        let node = Node {
-            settings: vec![setting],
-            ..Node::default()
-        };
-        let case = Case {
-            nodes: vec![NodeGroup {
-                node,
-                ..NodeGroup::default()
-            }],
-            ..Case::default()
-        };
-        let change = Change {
-            unset: vec![name.into()],
-            ..Change::default()
-        };
-        reach_settings(change, &case)
-    }
-
-    #[test]
-    fn unsetting_reaches_arguments_and_files() {
-        let change = unset("OMPI_MCA_pml", SettingSource::Argument, "--mca pml ucx").unwrap();
-        assert_eq!(change.remove_args, ["--mca pml"]);
-        assert!(change.unset.is_empty());
-        let change = unset("UCX_TLS", SettingSource::Argument, "-x UCX_TLS=rc").unwrap();
-        assert_eq!(change.remove_args, ["-x UCX_TLS"]);
-        let change = unset("UCX_TLS", SettingSource::File, "ucx.conf:1").unwrap();
-        assert_eq!(change.set["UCX_TLS"], "all");
-        let change = unset("UCX_TLS", SettingSource::Variable, "").unwrap();
-        assert_eq!(change.unset, ["UCX_TLS"]);
-        assert_eq!(unset("UCX_SEG_SIZE", SettingSource::File, "a:1"), None);
-    }
 }

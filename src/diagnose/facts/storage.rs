@@ -1,98 +1,94 @@
 //! /dev/shm and the folder for session files.
 
-use super::scene::{SIGBUS, Scene, require};
-use super::{Definition, Fact, Site, Weight, size};
-use crate::case::{Evidence, Folder, LauncherFamily, version_in};
+use super::{Definition, Fact, Find, Job, Scope, require};
+use crate::case::{Folder, Segments, size, version_in};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "tmpdir-unusable",
-        about: "The folder for session files is unwritable, full or too long. \
-                Fields: name, path, problem, was_set, instead.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: tmpdir_unusable,
+        name: "tmpdir-problem",
+        about: "The folder for session files has a problem of the `kind` long, full or \
+                unwritable. `severe`: no Open MPI starts with it.",
+        fields: &[
+            &["name", "path", "problem", "was_set", "instead"],
+            &["kind", "severe"],
+        ],
+        scope: Scope::AllNodes,
+        find: Find::Each(tmpdir_problems),
     },
     Definition {
-        name: "shm-unusable",
-        about: "/dev/shm is unwritable or too small, and the job failed of it. \
-                Fields: error, free, total, ranks, container, in_ucx, tls, folder.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: |scene| Some(cramped_shm(scene, true)?.shown_by(shm_symptom(scene)?)),
+        name: "shm-low",
+        about: "/dev/shm is unwritable, or has less than 128 MiB for each rank. `cramped`: \
+                unwritable, or less than 4 MiB. `no_tcp`: Open MPI's btl list leaves out tcp. \
+                `ucx_error`: what the probe's UCX said of it.",
+        fields: &[
+            &["error", "free", "total", "ranks", "container", "tls"],
+            &["folder", "cramped", "no_tcp", "ucx_error"],
+        ],
+        scope: Scope::Ranks,
+        find: Find::One(low_shm),
     },
     Definition {
-        name: "shm-cramped",
-        about: "/dev/shm is unwritable or nearly full, and the job did not fail of it. \
-                Fields: as shm-unusable.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: |scene| {
-            require(shm_symptom(scene).is_none())?;
-            cramped_shm(scene, false)
-        },
+        name: "segments-used-up",
+        about: "Fewer System V segments are left than four for each rank.",
+        fields: &[&["used", "most", "own_stale"]],
+        scope: Scope::Ranks,
+        find: Find::One(few_segments),
     },
 ];
 
 const MIB: u64 = 1 << 20;
 
-fn shm_symptom(scene: &Scene) -> Option<Evidence> {
-    require(scene.failed() && !scene.singletons())?;
-    // Open MPI warns of /dev/shm and goes on without it.
-    let fatal = scene.output.says(&[
-        "shm_open(",
-        "not enough memory to write total",
-        "mm_posix.c",
-        "mpidu_shm",
-        "mpidu_init_shm",
-        "mpidi_posix",
-    ]);
-    let only_shared = ["unable to reach each other", "add procs failed"];
-    scene.killed_by(SIGBUS).or(fatal).or_else(|| {
-        require(scene.stuck_in_init())?;
-        let named = scene.output.says(&["/dev/shm"]);
-        let unreachable = scene.output.says(&only_shared);
-        let btl = scene.variable("OMPI_MCA_btl").unwrap_or("^");
-        let without_tcp = btl.starts_with('^') == btl.contains("tcp");
-        match scene.open_mpi() {
-            true if without_tcp => named.or(unreachable),
-            true => None,
-            false => named.or_else(|| failed_in_probe(scene)),
-        }
-    })
-}
-
-fn failed_in_probe(scene: &Scene) -> Option<Evidence> {
-    let mut messages = scene.worker_failure()?.iter();
-    Some(Evidence {
-        source: "probe:ucx".into(),
-        text: messages.find(|text| text.contains("shm_open("))?.clone(),
-        line_index: None,
-    })
-}
-
-fn cramped_shm(scene: &Scene, with_symptom: bool) -> Option<Fact> {
-    let shm = scene.node.dev_shm.as_ref()?;
-    let ranks = scene.ranks_per_node();
+fn low_shm(job: &Job) -> Option<Fact> {
+    let shm = job.node.dev_shm.as_ref()?;
+    let ranks = job.ranks_per_node();
+    let lacks =
+        |each| shm.write_error.is_some() || shm.free_bytes.is_some_and(|free| free < ranks * each);
     // Each rank takes 4 to 16 MiB under Open MPI and UCX, and far more under Intel MPI.
-    let needed = ranks * if with_symptom { 128 * MIB } else { 4 * MIB };
-    let small = shm.free_bytes.is_some_and(|free| free < needed);
-    require(small || shm.write_error.is_some())?;
+    require(lacks(128 * MIB))?;
+    let btl = job.variable("OMPI_MCA_btl").unwrap_or("^");
     let full = |error: &&String| error.contains("No space");
-    let tmpdir = scene.node.tmpdir.as_ref();
+    let tmpdir = job.node.tmpdir.as_ref();
     let tmpdir = tmpdir.filter(|it| it.write_error.is_none() && it.path != shm.path);
-    let ucx = scene.node.ucx.as_ref();
+    let ucx = job.node.ucx.as_ref();
     let old_ucx = ucx.is_some_and(|ucx| version_in(ucx.version.as_deref(), "<1.11"));
+    let failed = ucx.filter(|ucx| ucx.worker == Some(false));
+    let ucx_error = failed.and_then(|it| {
+        it.worker_messages
+            .iter()
+            .find(|it| it.contains("shm_open("))
+    });
     let fact = Fact::default()
         .maybe("error", shm.write_error.as_ref().filter(|it| !full(it)))
         .maybe("free", shm.free_bytes.map(size))
         .maybe("total", shm.total_bytes.map(size))
         .with("ranks", ranks)
-        .maybe("container", scene.node.system.container.as_ref())
-        .flag("in_ucx", scene.output.says(&["mm_posix.c"]).is_some())
+        .maybe("container", job.node.system.container.as_ref())
+        .flag("cramped", lacks(4 * MIB))
+        .flag("no_tcp", btl.starts_with('^') == btl.contains("tcp"))
+        .maybe("ucx_error", ucx_error)
         .with("tls", if old_ucx { "self,sysv,tcp" } else { "^posix" })
-        .maybe("folder", tmpdir.map(|it| &it.path));
-    Some(fact.probed("storage", describe(shm)))
+        .maybe("folder", tmpdir.map(|it| &it.path))
+        .probed("storage", describe(shm));
+    Some(
+        ucx_error
+            .iter()
+            .fold(fact, |it, said| it.probed("ucx", *said)),
+    )
+}
+
+fn few_segments(job: &Job) -> Option<Fact> {
+    let Segments {
+        used,
+        most,
+        own_stale,
+    } = *job.node.system.segments.as_ref()?;
+    require(most.saturating_sub(used) < 4 * job.ranks_per_node())?;
+    let fact = Fact::default().with("used", used).with("most", most);
+    let fact = fact.maybe("own_stale", Some(own_stale).filter(|&count| count > 0));
+    Some(fact.probed(
+        "system",
+        format!("{used} of {most} System V segments are in use"),
+    ))
 }
 
 fn describe(folder: &Folder) -> String {
@@ -112,57 +108,53 @@ fn shortened(path: &str) -> String {
     }
 }
 
-fn tmpdir_unusable(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck() && !scene.singletons())?;
-    let folder = scene.node.tmpdir.as_ref()?;
-    let says = |phrases: &[&str]| scene.output.says(phrases);
-    let sessions = says(&["session_dir", "call to mkdir", "session directory"]);
-    let store = || {
-        says(&[
-            "dstore_segment.c",
-            "no space left",
-            "gds_shmem",
-            "gds_dstore.c",
-        ])
+fn tmpdir_problems(job: &Job) -> Vec<Fact> {
+    let Some(folder) = &job.node.tmpdir else {
+        return Vec::new();
     };
-    let listener = || says(&["name too long", "too long for", "listener thread"]);
-    let length = folder.path.len();
-    let (problem, symptom) = if length > 3500 || length > 70 && listener().is_some() {
-        let problem = format!("is {length} characters long, which leaves no room for file names");
-        (problem, listener())
-    } else if folder.free_bytes.is_some_and(|free| free < 16 * MIB) && !is_forbidden(folder) {
-        let free = folder.free_bytes.unwrap_or(0);
-        let symptom = store().or(sessions).or_else(|| scene.killed_by(SIGBUS));
-        require(symptom.is_some() || free < MIB / 16)?;
-        (format!("is full: it has {} free", size(free)), symptom)
-    } else {
-        let error = folder.write_error.as_ref()?;
-        // Open MPI makes a folder that does not exist, where it may.
-        require(sessions.is_some() || !error.contains("No such file"))?;
-        (format!("cannot be written: {error}"), sessions)
-    };
-    // Hydra and srun start without the folder.
-    let needs_it = scene.launched_by(LauncherFamily::OpenMpi) || scene.open_mpi();
-    let named = says(&[&format!("{}/", folder.path)]);
-    require(needs_it && scene.stuck_in_mpi() || symptom.is_some() && named.is_some())?;
     let instead = if folder.path.trim_end_matches('/') == "/tmp" {
-        let shm = scene.node.dev_shm.as_ref();
+        let shm = job.node.dev_shm.as_ref();
         let roomy = |it: &&Folder| it.write_error.is_none() && it.free_bytes > Some(64 * MIB);
         shm.filter(roomy).map_or("/var/tmp", |shm| &shm.path)
     } else {
         "/tmp"
     };
-    let fact = Fact::default()
-        .with("name", folder.setting.as_deref().unwrap_or("TMPDIR"))
-        .flag("was_set", folder.setting.is_some())
-        .with("path", shortened(&folder.path))
-        .with("problem", problem)
-        .with("instead", instead)
-        .probed("storage", describe(folder));
-    Some(fact.shown_by(symptom))
+    let facts = problems(folder).into_iter().map(|(kind, problem, severe)| {
+        Fact::default()
+            .with("name", folder.setting.as_deref().unwrap_or("TMPDIR"))
+            .flag("was_set", folder.setting.is_some())
+            .with("path", shortened(&folder.path))
+            .with("kind", kind)
+            .with("problem", problem)
+            .flag("severe", severe)
+            .with("instead", instead)
+            .probed("storage", describe(folder))
+    });
+    facts.collect()
 }
 
-fn is_forbidden(folder: &Folder) -> bool {
+/// The kind of each problem, its wording, and whether it is severe.
+fn problems(folder: &Folder) -> Vec<(&'static str, String, bool)> {
+    let (length, mut found) = (folder.path.len(), Vec::new());
+    if length > 70 {
+        let problem = format!("is {length} characters long, which leaves no room for file names");
+        found.push(("long", problem, length > 3500));
+    }
     let error = folder.write_error.as_ref();
-    error.is_some_and(|error| !error.contains("No space") && !error.contains("quota"))
+    let forbidden = error.is_some_and(|it| !it.contains("No space") && !it.contains("quota"));
+    match (folder.free_bytes, error) {
+        // Every use of such a name fails, so the other problems say nothing more.
+        _ if length > 3500 => {}
+        (Some(free), _) if free < 16 * MIB && !forbidden => {
+            let problem = format!("is full: it has {} free", size(free));
+            found.push(("full", problem, free < MIB / 16));
+        }
+        (_, Some(error)) => {
+            // Open MPI makes a folder that does not exist, where it may.
+            let severe = !error.contains("No such file");
+            found.push(("unwritable", format!("cannot be written: {error}"), severe));
+        }
+        _ => {}
+    }
+    found
 }

@@ -1,124 +1,109 @@
-//! Settings that leave UCX or libfabric nothing to work with.
+//! What the settings of UCX and libfabric leave them to work with.
 
-use super::scene::{Scene, require};
 use super::settings::Choice;
 use super::ucx_grammar::{connects, device_setting, needs_rdma, selects_device, selects_transport};
-use super::{Definition, Fact, Site, Weight, list};
-use crate::case::{Evidence, RdmaPort, Setting, Transport, Ucx, version_in};
+use super::{Definition, Fact, Find, Job, SETTING, Scope, list, require};
+use crate::case::{RdmaPort, Setting, Transport, Ucx, version_in};
 
 pub(super) const FACTS: &[Definition] = &[
     Definition {
-        name: "ucx-value-invalid",
-        about: "UCX rejects a setting's value. Fields: name, value, origin, expected, instead.",
-        weight: Weight::Cause,
-        site: Site::Anywhere,
-        find: invalid_value,
+        name: "ucx-setting",
+        about: "A setting of UCX. `rejected`: the probe's UCX cannot read its value. \
+                `needs_ucx`: this MPI cannot do without UCX. `ucx_fails`: the probe's UCX did \
+                not start.",
+        fields: &[SETTING, UCX_USE, &["rejected", "expected", "instead"]],
+        scope: Scope::AllNodes,
+        find: Find::Each(values),
     },
     Definition {
-        name: "ucx-selects-nothing",
-        about: "UCX_TLS or a device list leaves the job no transport between its ranks. \
-                Fields: name, value, origin, why, present, widened.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: |scene| {
-            let symptom = fails_in_ucx(scene)?;
-            let setting = starving_setting(scene)?;
-            require(blocked_port(scene, setting).is_none())?;
-            Some(selection(scene, setting)?.shown_by(symptom))
-        },
+        name: "ucx-no-transport",
+        about: "UCX_TLS or a device list leaves no transport between the ranks. `port_blocked`: \
+                it asks for an RDMA port that is down or closed.",
+        fields: &[
+            SETTING,
+            UCX_USE,
+            &["why", "present", "widened", "port_blocked"],
+        ],
+        scope: Scope::Ranks,
+        find: Find::One(no_transport),
     },
     Definition {
-        name: "ucx-selects-nothing-unused",
-        about: "As ucx-selects-nothing, but the job did not fail in UCX.",
-        weight: Weight::Remark,
-        site: Site::Ranks,
-        find: |scene| {
-            require(fails_in_ucx(scene).is_none())?;
-            selection(scene, starving_setting(scene)?)
-        },
-    },
-    Definition {
-        name: "provider-unavailable",
-        about: "A setting asks for a libfabric provider that the node cannot offer. \
-                Fields: name, value, origin, present, instead.",
-        weight: Weight::Cause,
-        site: Site::Ranks,
-        find: provider_unavailable,
+        name: "provider-absent",
+        about: "A setting asks for a libfabric provider that the node cannot offer.",
+        fields: &[SETTING, &["present", "instead"]],
+        scope: Scope::Ranks,
+        find: Find::One(provider_absent),
     },
 ];
 
-/// The symptom, if the job failed in a UCX that it cannot do without. Open MPI falls back.
-pub(super) fn fails_in_ucx(scene: &Scene) -> Option<Option<Evidence>> {
-    require(scene.failed())?;
-    let error = scene.output.says(&["ucx error"]);
-    let fatal = ["ucx function returned", "ucp_ep_create", "pml ucx cannot"];
-    if let Some(line) = scene.output.says(&fatal) {
-        return Some(error.or(Some(line)));
-    }
-    let device = scene.node.mpi().and_then(|mpi| mpi.device.as_deref());
-    let netmod = scene.variable("MPIR_CVAR_CH4_NETMOD").unwrap_or("ucx");
+/// The fields of [`with_ucx_use`].
+pub(super) const UCX_USE: &[&str] = &["needs_ucx", "ucx_fails"];
+
+/// Adds whether the job depends on UCX, and whether UCX starts. Open MPI falls back unless told not to.
+pub(super) fn with_ucx_use(job: &Job, fact: Fact) -> Fact {
+    let device = job.node.mpi().and_then(|mpi| mpi.device.as_deref());
+    let netmod = job.variable("MPIR_CVAR_CH4_NETMOD").unwrap_or("ucx");
     let needed = device.is_some_and(|device| device.starts_with("ch4:ucx")) && netmod == "ucx"
-        || scene.open_mpi() && scene.variable("OMPI_MCA_pml") == Some("ucx");
-    let silent = scene.case.output.lines.is_empty() && !scene.hung();
-    let unsaid = (scene.worker_failure().is_some() || silent) && scene.stuck_in_init();
-    require(needed && (error.is_some() && scene.stuck() || unsaid))?;
-    Some(error)
+        || job.open_mpi() && job.variable("OMPI_MCA_pml") == Some("ucx");
+    let worker = job.node.ucx.as_ref().and_then(|ucx| ucx.worker);
+    fact.flag("needs_ucx", needed)
+        .flag("ucx_fails", worker == Some(false))
 }
 
 /// The setting without which UCX would have a transport between the ranks.
-pub(super) fn starving_setting<'a>(scene: &Scene<'a>) -> Option<&'a Setting> {
-    let ucx = scene.node.ucx.as_ref()?;
+pub(super) fn restricting_setting<'a>(job: &Job<'a>) -> Option<&'a Setting> {
+    let ucx = job.node.ucx.as_ref()?;
     let version = ucx.version.as_deref();
-    let tls = scene.node.setting("UCX_TLS");
-    let useful = ucx.transports.iter().filter(|it| is_useful(scene, it));
+    let tls = job.node.setting("UCX_TLS");
+    let useful = ucx.transports.iter().filter(|it| is_useful(job, it));
     let useful: Vec<_> = useful.collect();
     require(!useful.is_empty())?;
     let chosen = useful.into_iter().filter(|transport| {
         tls.is_none_or(|tls| selects_transport(&tls.value, &transport.name, version))
     });
-    let mut guilty = tls;
+    let mut restricting = tls;
     for transport in chosen {
-        let devices = scene.node.setting(device_setting(&transport.name))?;
+        let devices = job.node.setting(device_setting(&transport.name))?;
         require(!selects_device(&devices.value, &transport.device, version))?;
-        if guilty.is_none_or(|other| other.name != "UCX_NET_DEVICES") {
-            guilty = Some(devices);
+        if restricting.is_none_or(|other| other.key() != "UCX_NET_DEVICES") {
+            restricting = Some(devices);
         }
     }
-    guilty
+    restricting
 }
 
-fn is_useful(scene: &Scene, transport: &Transport) -> bool {
-    let alone = scene.rank_count() == 1 && transport.name == "self";
-    alone || connects(transport, scene.node_count() > 1)
+fn is_useful(job: &Job, transport: &Transport) -> bool {
+    let alone = job.rank_count() == 1 && transport.name == "self";
+    alone || connects(transport, job.node_count() > 1)
 }
 
 /// An RDMA port that would satisfy the setting, if it were up and the user could open it.
-pub(super) fn blocked_port<'a>(scene: &Scene<'a>, setting: &Setting) -> Option<&'a RdmaPort> {
+pub(super) fn blocked_port<'a>(job: &Job<'a>, setting: &Setting) -> Option<&'a RdmaPort> {
     let wants_rdma = |value: &str| {
         let choice = Choice::parse(value);
         choice.items.iter().any(|item| needs_rdma(item)) != choice.negated
     };
     require(
-        scene
-            .variable("UCX_TLS")
+        job.variable("UCX_TLS")
             .is_none_or(|tls| tls == "all" || wants_rdma(tls)),
     )?;
-    require(["UCX_TLS", "UCX_NET_DEVICES"].contains(&setting.name.as_str()))?;
-    let devices = scene.variable("UCX_NET_DEVICES").unwrap_or("all");
-    let ports = scene.node.rdma.iter();
+    require(["UCX_TLS", "UCX_NET_DEVICES"].contains(&setting.key()))?;
+    let devices = job.variable("UCX_NET_DEVICES").unwrap_or("all");
+    let ports = job.node.rdma.iter();
     let wanted = ports.filter(|port| selects_device(devices, &port.ucx_name(), None));
     let wanted: Vec<_> = wanted.collect();
     require(!wanted.iter().any(|port| port.usable()))?;
     wanted.first().copied()
 }
 
-fn selection(scene: &Scene, setting: &Setting) -> Option<Fact> {
-    let ucx = scene.node.ucx.as_ref()?;
+fn no_transport(job: &Job) -> Option<Fact> {
+    let setting = restricting_setting(job)?;
+    let ucx = job.node.ucx.as_ref()?;
     let working = ucx.transports.iter().filter(|it| it.error.is_none());
     let choice = Choice::parse(&setting.value);
-    let (present, widened) = if setting.name == "UCX_TLS" {
+    let (present, widened) = if setting.key() == "UCX_TLS" {
         let shared = ["self", "sm"].into_iter();
-        let missing = shared.chain((scene.node_count() > 1).then_some("tcp"));
+        let missing = shared.chain((job.node_count() > 1).then_some("tcp"));
         let missing = missing.filter(|name| !choice.items.contains(name));
         let kept = choice.items.iter().copied().filter(|item| {
             let selects = |it: &Transport| selects_transport(item, &it.name, None);
@@ -133,26 +118,27 @@ fn selection(scene: &Scene, setting: &Setting) -> Option<Fact> {
         });
         (list(working.map(|it| &it.name)), widened)
     } else {
-        let own = working.filter(|it| device_setting(&it.name) == setting.name);
+        let own = working.filter(|it| device_setting(&it.name) == setting.key());
         (list(own.map(|it| &it.device)), None)
     };
-    let fact = Fact::of_setting(setting)
-        .with("why", why_nothing(scene, ucx, setting))
+    let fact = with_ucx_use(job, Fact::of_setting(setting))
+        .flag("port_blocked", blocked_port(job, setting).is_some())
+        .with("why", why_nothing(job, ucx, setting))
         .maybe("widened", widened)
         .probed("ucx", format!("present: {present}"));
     Some(fact.with("present", present))
 }
 
-fn why_nothing(scene: &Scene, ucx: &Ucx, setting: &Setting) -> &'static str {
+fn why_nothing(job: &Job, ucx: &Ucx, setting: &Setting) -> &'static str {
     let choice = Choice::parse(&setting.value);
     let version = ucx.version.as_deref();
-    let is_tls = setting.name == "UCX_TLS";
+    let is_tls = setting.key() == "UCX_TLS";
     let selected = |it: &Transport| selects_transport(&setting.value, &it.name, version);
     if choice.negated && version_in(version, if is_tls { "<1.11" } else { "<1.21" }) {
         "This UCX is too old to read ^ there as \"all but\", and takes it for part of a name."
     } else if !is_tls {
         let by_new_grammar = |it: &Transport| {
-            is_useful(scene, it)
+            is_useful(job, it)
                 && selects_device(&setting.value, &it.device, None)
                 && !selects_device(&setting.value, &it.device, version)
         };
@@ -162,7 +148,7 @@ fn why_nothing(scene: &Scene, ucx: &Ucx, setting: &Setting) -> &'static str {
             "It leaves no device that the transports in use can reach another rank through."
         }
     } else if ucx.transports.iter().any(selected) {
-        if scene.node_count() > 1 {
+        if job.node_count() > 1 {
             "What it leaves cannot reach another node."
         } else {
             "What it leaves cannot carry messages between two processes."
@@ -174,26 +160,23 @@ fn why_nothing(scene: &Scene, ucx: &Ucx, setting: &Setting) -> &'static str {
     }
 }
 
-fn invalid_value(scene: &Scene) -> Option<Fact> {
-    let symptom = fails_in_ucx(scene)?;
-    let probed = scene.node.ucx.iter().flat_map(|ucx| &ucx.worker_messages);
-    let printed = scene.output.says(&["error invalid value for "]);
-    let mut messages = printed.iter().map(|line| &line.text).chain(probed);
-    let complaint = messages.find_map(|text| Some(text.split_once("Invalid value for ")?.1))?;
-    // UCX names the field without its prefixes: TX_SEG_SIZE for UCX_TCP_TX_SEG_SIZE.
-    let (field, rest) = complaint.split_once(": '")?;
-    let setting = scene.node.settings.iter().find(|setting| {
-        !setting.overridden
-            && setting.name.starts_with("UCX_")
-            && setting.name.ends_with(field)
-            && rest.starts_with(&setting.value)
-    })?;
-    let expected = rest.split_once("Expected: ").map(|(_, expected)| expected);
-    let auto = expected.is_some_and(|expected| expected.contains("auto"));
-    let fact = Fact::of_setting(setting)
-        .maybe("expected", expected)
-        .maybe("instead", auto.then_some("auto"));
-    Some(fact.shown_by(printed.clone().or(symptom)))
+fn values(job: &Job) -> Vec<Fact> {
+    let settings = job.settings().filter(|it| it.key().starts_with("UCX_"));
+    let facts = settings.map(|setting| {
+        let mut messages = job.node.ucx.iter().flat_map(|ucx| &ucx.worker_messages);
+        let complaint = messages.find_map(|text| {
+            // UCX names the field without its prefixes: TX_SEG_SIZE for UCX_TCP_TX_SEG_SIZE.
+            let (field, rest) = text.split_once("Invalid value for ")?.1.split_once(": '")?;
+            (setting.name.ends_with(field) && rest.starts_with(&setting.value)).then_some(rest)
+        });
+        let expected = complaint.and_then(|it| Some(it.split_once("Expected: ")?.1));
+        let instead = expected.filter(|it| it.contains("auto")).map(|_| "auto");
+        with_ucx_use(job, Fact::of_setting(setting))
+            .flag("rejected", complaint.is_some())
+            .maybe("expected", expected)
+            .maybe("instead", instead)
+    });
+    facts.collect()
 }
 
 /// The settings that choose a libfabric provider. An earlier one wins.
@@ -205,25 +188,14 @@ const PROVIDER_SETTINGS: &[&str] = &[
     "FI_PROVIDER",
 ];
 
-/// How MPI libraries say that libfabric offered them nothing.
-pub(super) const NO_PROVIDER: &[&str] = &[
-    "fi_getinfo",
-    "find_provider",
-    "addrinfo() failed",
-    "ofi call getinfo",
-    "no provider",
-];
-
-fn provider_unavailable(scene: &Scene) -> Option<Fact> {
-    require(scene.stuck())?;
-    let symptom = scene.output.says(NO_PROVIDER)?;
-    let providers = scene.node.libfabric.iter().flat_map(|it| &it.providers);
+fn provider_absent(job: &Job) -> Option<Fact> {
+    let providers = job.node.libfabric.iter().flat_map(|it| &it.providers);
     let working = providers.filter(|provider| provider.error.is_none());
     let mut present: Vec<_> = working.filter_map(|it| it.name.split(';').next()).collect();
     present.retain(|name| !name.starts_with("ofi_"));
     require(!present.is_empty())?;
     let settings = PROVIDER_SETTINGS.iter();
-    let mut settings = settings.filter_map(|name| scene.node.setting(name));
+    let mut settings = settings.filter_map(|name| job.node.setting(name));
     let setting = settings.find(|setting| {
         let value = setting.value.to_ascii_lowercase().replace(';', ",");
         let choice = Choice::parse(&value);
@@ -236,5 +208,5 @@ fn provider_unavailable(scene: &Scene) -> Option<Fact> {
     let fact = Fact::of_setting(setting)
         .maybe("instead", instead)
         .probed("libfabric", format!("present: {present}"));
-    Some(fact.with("present", present).shown_by(symptom))
+    Some(fact.with("present", present))
 }

@@ -129,16 +129,16 @@ mod tests {
 
     #[test]
     fn negation_selects_exactly_the_rest() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let words = ["rc", "sm", "tcp", "ud_x", "é[", "[1-", "ib", "self", "\\"];
-        for _ in 0..500 {
-            let items: Vec<_> = (0..3).filter_map(|_| random.choice(words)).collect();
+        use proptest::sample::select;
+        let words = vec!["rc", "sm", "tcp", "ud_x", "é[", "[1-", "ib", "self", "\\"];
+        let names = select(vec!["tcp", "ud_mlx5", "cma", "self"]);
+        let lists = proptest::collection::vec(select(words), 3);
+        crate::property::check(500, (lists, names), |(items, name)| {
             let value = items.join(",");
-            let name = random.choice(["tcp", "ud_mlx5", "cma", "self"]).unwrap();
             for select in [selects_transport, selects_device] {
                 let negated = format!("^{value}");
                 assert_ne!(select(&value, name, None), select(&negated, name, None));
             }
-        }
+        });
     }
 }

@@ -6,10 +6,12 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::Text;
+use super::fit::takes;
 use crate::case::{LauncherFamily, MpiFamily};
+use crate::knowledge::MESSAGE_BREAK;
+use crate::launcher::{self, Start};
 use crate::log::{first_group, fixed_regex};
 
-use LauncherFamily::{Hydra, Other, Singleton, Srun};
 use MpiFamily::{Cray, IntelMpi, Mpich, Mvapich, OpenMpi};
 
 const MPICH_KIN: &[MpiFamily] = &[Mpich, IntelMpi, Mvapich, Cray];
@@ -89,63 +91,25 @@ const LIBRARY_CLUES: &[Clue<MpiFamily>] = &[
 /// What hints at a library: its launcher, its options, its name in a path.
 const LIBRARY_HINTS: &[Clue<MpiFamily>] = &[
     (
-        &[
-            "Open MPI",
-            "openmpi",
-            "ORTE",
-            "PRTE",
-            "prterun",
-            "orterun",
-            "-mca ",
-            "OMPI_",
-            "mca_base_",
-            "Per user-direction",
-        ],
+        &["Open MPI", "openmpi", "-mca ", "OMPI_", "mca_base_"],
         &[OpenMpi],
     ),
-    (&["[mpiexec@", "[proxy:", "BAD TERMINATION"], MPICH_KIN),
-    (&["bstrap_proxy", "i_hydra", "I_MPI_"], &[IntelMpi]),
+    (launcher::openmpi::OWN_WORDS, &[OpenMpi]),
+    (launcher::hydra::OWN_WORDS, MPICH_KIN),
+    (launcher::hydra::INTEL_WORDS, &[IntelMpi]),
     (&["/mpich-", "/mpich/"], &[Mpich]),
-];
-
-/// In order of strength: mpirun and Hydra start their helpers through srun, which then speaks too.
-const LAUNCHER_CLUES: &[Clue<LauncherFamily>] = &[
-    (
-        &[
-            "[mpiexec@",
-            "[proxy:",
-            "BAD TERMINATION",
-            "HYDU_",
-            "bstrap_proxy",
-        ],
-        &[Hydra],
-    ),
-    (
-        &[
-            "prterun",
-            "orterun",
-            "noticed that process rank",
-            "Per user-direction",
-            "detected that one or more processes",
-            "unable to reliably start",
-            "not enough slots",
-            "has detected an attempt to run as root",
-            "was unable to launch the specified",
-            "was unable to find the specified executable",
-            "was unable to start the specified",
-            "ORTE has lost",
-            "PRTE has lost",
-        ],
-        &[LauncherFamily::OpenMpi],
-    ),
-    (&["ess_singleton_module"], &[Singleton]),
 ];
 
 /// The launcher in a command line that the log shows.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(
-        r"(?:^|[$+#%] )(?:\w+=\S* )*(?:\S*/)?(mpirun|mpiexec|srun|aprun|jsrun|flux)(?:\.\w+)? (?:-|\.?/|run )",
-    )
+    let names: Vec<_> = launcher::commands()
+        .chain(launcher::unknown_commands())
+        .map(regex::escape)
+        .collect();
+    let names = names.join("|");
+    fixed_regex(&format!(
+        r"(?:^|[$+#%] )(?:\w+=\S* )*(?:\S*/)?({names})(?:\.\w+)? (?:-|\.?/|run )"
+    ))
 });
 
 /// The libraries that may have printed a text which shows these versions.
@@ -196,25 +160,51 @@ fn families(text: &Text<'_>, clues: &[Clue<MpiFamily>]) -> Vec<MpiFamily> {
 
 /// The launchers that may have started the job.
 pub(super) fn launchers(text: &Text<'_>) -> Vec<LauncherFamily> {
-    let mut found = shown(text, LAUNCHER_CLUES).concat();
+    let speaking = |of_scheduler: bool| -> Vec<_> {
+        let all = launcher::ALL
+            .iter()
+            .filter(|it| matches!(it.start, Start::Scheduler(_)) == of_scheduler);
+        all.filter(|it| it.messages.iter().any(|mark| text.contains(mark)))
+            .map(|it| it.family)
+            .collect()
+    };
+    let mut found = speaking(false);
     if !found.is_empty() {
         return found;
     }
     for command in COMMAND.captures_iter(text.whole.as_bytes()) {
-        found.extend_from_slice(match first_group(&command) {
-            Some("srun") => &[Srun],
-            Some("mpirun" | "mpiexec") if text.contains("-mca ") => &[LauncherFamily::OpenMpi],
-            // HPE's PALS and others call their launchers mpiexec too.
-            Some("mpirun" | "mpiexec") => &[LauncherFamily::OpenMpi, Hydra, Other],
-            _ => &[Other],
-        });
+        let name = first_group(&command).unwrap_or_default();
+        if !launcher::SHARED_COMMANDS.has(name) {
+            found.extend(launcher::identify(name, None).map(|it| it.family));
+        } else if text.contains("-mca ") {
+            found.push(launcher::openmpi::RECORD.family);
+        } else {
+            let sharing = launcher::ALL.iter().filter(|it| !it.marks.0.is_empty());
+            // The options that were typed tell which of them the user has.
+            let rest = text
+                .whole
+                .get(command.get_match().start()..)
+                .unwrap_or_default();
+            let line = rest.split(['\n', MESSAGE_BREAK]).next().unwrap_or_default();
+            let words = line
+                .split(' ')
+                .skip_while(|word| !word.contains(name))
+                .skip(1);
+            let words: Vec<_> = words.map(String::from).collect();
+            let (taking, others): (Vec<&&launcher::Launcher>, Vec<_>) =
+                sharing.partition(|it| takes(it, &words));
+            let possible = if taking.is_empty() { others } else { taking };
+            found.extend(
+                possible
+                    .iter()
+                    .map(|it| it.family)
+                    .chain([LauncherFamily::Other]),
+            );
+        }
     }
-    if found.is_empty()
-        && ["direct launched using", "srun: error: "]
-            .iter()
-            .any(|mark| text.contains(mark))
-    {
-        found.push(Srun);
+    // Last, since a scheduler's launcher also speaks when it starts another launcher's daemons.
+    if found.is_empty() {
+        found = speaking(true);
     }
     found.sort();
     found.dedup();

@@ -1,6 +1,7 @@
 //! Which MPI, launcher and versions a job used: from the probes, or else from its output.
 
 mod clues;
+mod fit;
 mod versions;
 
 use std::collections::BTreeMap;

@@ -54,8 +54,15 @@ pub(in crate::probe) struct Libfabric(Loaded);
 /// One way in which a provider offers a domain.
 pub(in crate::probe) struct Offer {
     info: *const Info,
-    pub(in crate::probe) provider: String,
-    pub(in crate::probe) domain: String,
+    provider: String,
+    domain: String,
+}
+
+impl Offer {
+    /// Its provider and its domain.
+    pub(in crate::probe) fn place(&self) -> (&str, &str) {
+        (&self.provider, &self.domain)
+    }
 }
 
 impl Libfabric {

@@ -1,18 +1,14 @@
 //! System calls that the standard library and nix do not offer safely.
 
-use std::io::IoSliceMut;
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::Duration;
 
+use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{Signal, kill};
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
-use nix::sys::{prctl, wait::waitpid};
-use nix::unistd::{ForkResult, fork};
+use nix::sys::signal::Signal;
+use nix::unistd::{ForkResult, Pid, fork};
 
-/// Gives a child a process group of its own, an end with ours, no core file and a memlock limit.
+/// Gives a child its own process group, no core file and a memlock limit. It dies with its parent.
 pub(in crate::probe) fn confine(command: &mut Command, memlock: Option<u64>) {
     let prepare = move || {
         let _ = prctl::set_pdeathsig(Signal::SIGKILL);
@@ -26,8 +22,9 @@ pub(in crate::probe) fn confine(command: &mut Command, memlock: Option<u64>) {
     unsafe { command.process_group(0).pre_exec(prepare) };
 }
 
-/// Lets this process live within small limits on its address space and file size.
-pub(in crate::probe) fn live_frugally() {
+/// Lets this process live within small limits on its address space and file size, and leave no core.
+pub(in crate::probe) fn reduce_footprint() {
+    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
     // SAFETY: this only tunes malloc, which would reserve 64 MB for each thread.
     #[cfg(target_env = "gnu")]
     unsafe {
@@ -35,18 +32,6 @@ pub(in crate::probe) fn live_frugally() {
     };
     // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-}
-
-/// Waits until a read would not block, or the time is up.
-pub(in crate::probe) fn readable(file: BorrowedFd<'_>, time: Duration) -> bool {
-    let mut wanted = libc::pollfd {
-        fd: file.as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    let milliseconds = time.as_millis().try_into().unwrap_or(i32::MAX);
-    // SAFETY: `wanted` is one valid entry.
-    unsafe { libc::poll(&mut wanted, 1, milliseconds) > 0 }
 }
 
 /// Writes out what C code has buffered.
@@ -62,29 +47,39 @@ pub(in crate::probe) fn exit_at_once(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
-/// Whether this process may read a child's memory. None if it cannot have a child.
-pub(in crate::probe) fn can_read_other_memory() -> Option<bool> {
-    static MARK: [u8; 4] = *b"mark";
+/// A copy of this process that only sleeps, for at most a few seconds and no longer than this one.
+pub(in crate::probe) fn fork_sleeper() -> nix::Result<Pid> {
     // SAFETY: the child makes only system calls, and never returns.
-    match unsafe { fork() }.ok()? {
-        ForkResult::Child => {
-            let _ = prctl::set_pdeathsig(Signal::SIGKILL);
-            // SAFETY: both are plain system calls.
-            unsafe {
-                libc::sleep(5);
-                libc::_exit(0)
-            }
+    let ForkResult::Parent { child } = (unsafe { fork() })? else {
+        let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+        // SAFETY: both are plain system calls.
+        unsafe {
+            libc::sleep(5);
+            libc::_exit(0)
         }
-        ForkResult::Parent { child } => {
-            let mut copy = [0; 4];
-            let remote = RemoteIoVec {
-                base: MARK.as_ptr() as usize,
-                len: MARK.len(),
-            };
-            let read = process_vm_readv(child, &mut [IoSliceMut::new(&mut copy)], &[remote]);
-            let _ = kill(child, Signal::SIGKILL);
-            let _ = waitpid(child, None);
-            Some(read.is_ok() && copy == MARK)
+    };
+    Ok(child)
+}
+
+/// Makes a system call with one number for every argument, in a child that exits with its errno.
+pub(in crate::probe) fn call_in_child(
+    number: libc::c_long,
+    argument: libc::c_long,
+) -> nix::Result<nix::sys::wait::WaitStatus> {
+    // SAFETY: the child makes only system calls, and never returns.
+    let ForkResult::Parent { child } = (unsafe { fork() })? else {
+        let _ = prctl::set_dumpable(false);
+        // SAFETY: whatever the call does to this copy's memory, nothing reads it afterwards.
+        unsafe {
+            let result = libc::syscall(
+                number, argument, argument, argument, argument, argument, argument,
+            );
+            libc::_exit(if result < 0 {
+                nix::errno::Errno::last_raw()
+            } else {
+                0
+            })
         }
-    }
+    };
+    nix::sys::wait::waitpid(child, None)
 }

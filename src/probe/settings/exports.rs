@@ -38,8 +38,12 @@ pub(super) fn trace(job: &Job, settings: &mut [Setting]) {
     let mut variables: Vec<_> = settings.iter_mut().filter(is_variable).collect();
     for file in candidates(job) {
         let text = files::read(&file).unwrap_or_default();
-        // Slurm runs a copy, whose path means nothing to the user.
-        let place = |number| match file.ends_with("slurm_script") {
+        // A scheduler runs a copy, whose path means nothing to the user.
+        let is_copy = crate::scheduler::ALL
+            .iter()
+            .filter_map(|it| it.script_copy)
+            .any(|name| file.ends_with(name));
+        let place = |number| match is_copy {
             true => format!("line {number} of the batch script"),
             false => format!("{}:{number}", file.display()),
         };
@@ -51,6 +55,42 @@ pub(super) fn trace(job: &Job, settings: &mut [Setting]) {
                     value,
                 }));
             }
+        }
+    }
+}
+
+/// Notes the line of a rank's wrapper script that set a variable which the wrapper is seen to set.
+pub(super) fn trace_wrapper(job: &Job, settings: &mut [Setting]) {
+    let request = &job.request;
+    let wrapper = request.invocation.program_path.iter();
+    // A wrapper may also be the first argument of a shell.
+    let files = wrapper
+        .chain(request.invocation.program.get(1))
+        .map(|it| job.path(it));
+    for file in files.filter(|file| file.metadata().is_ok_and(|it| it.len() < 1 << 16)) {
+        let text = files::read(&file).unwrap_or_default();
+        for setting in settings
+            .iter_mut()
+            .filter(|it| request.own_settings.contains(&it.name))
+        {
+            let assigns = |(_, line): &(usize, &str)| {
+                let mut statements = line
+                    .split('#')
+                    .take(1)
+                    .flat_map(|it| it.split([';', '&', ')']));
+                statements.any(|statement| assigned(statement, &setting.name).is_some())
+            };
+            let lines: Vec<_> = (1..).zip(text.lines()).filter(assigns).collect();
+            let gives = |(_, line): &&(usize, &str)| line.contains(&setting.value);
+            let line = lines
+                .iter()
+                .rfind(gives)
+                .or(lines.first().filter(|_| lines.len() == 1));
+            let export = line.map(|(number, _)| Export {
+                place: format!("{}:{number}", file.display()),
+                value: setting.value.clone(),
+            });
+            setting.exports.extend(export);
         }
     }
 }
@@ -190,8 +230,8 @@ mod tests {
     #[test]
     fn fuzz() {
         let seeds = ["export LD_A=\"${HOME}/b:$LD_A\"; setenv(\"LD_A\", \"~/b\")"];
-        crate::fuzz::mutations(&seeds, |input| {
-            let given = gives(&String::from_utf8_lossy(input), "LD_A", "/a:/h/b");
+        crate::property::check(60, crate::property::mutated(&seeds), |input| {
+            let given = gives(&String::from_utf8_lossy(&input), "LD_A", "/a:/h/b");
             let entries = given.iter().flat_map(|given| given.split(':'));
             entries.for_each(|entry| assert!(["/a", "/h/b"].contains(&entry)));
         });

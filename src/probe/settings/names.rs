@@ -1,10 +1,15 @@
 //! Which variables bear on MPI, and which part of the stack reads each.
 
+use itertools::Itertools;
+
 use crate::case::Component;
+use crate::launcher;
+use crate::scheduler::{self, slurm};
 
 /// Families of variables, the more specific first.
 const PREFIXES: &[(&str, Component)] = &[
     ("UCX_", Component::Ucx),
+    ("MPI_UCX_", Component::Ucx),
     ("UCC_", Component::Ucx),
     ("FI_", Component::Libfabric),
     ("PSM_", Component::Libfabric),
@@ -17,11 +22,6 @@ const PREFIXES: &[(&str, Component)] = &[
     ("MLX5_", Component::Verbs),
     ("OMPI_", Component::Mpi),
     ("OPAL_", Component::Mpi),
-    ("ORTE_", Component::Mpi),
-    ("PRTE_", Component::Mpi),
-    ("PMI_", Component::Mpi),
-    ("HYDRA_", Component::Mpi),
-    ("HYDI_", Component::Mpi),
     ("MPIEXEC_", Component::Mpi),
     ("MPICH_", Component::Mpi),
     ("MPIR_", Component::Mpi),
@@ -30,58 +30,6 @@ const PREFIXES: &[(&str, Component)] = &[
     ("MVP_", Component::Mpi),
     ("MPI4PY_", Component::Mpi),
     ("HCOLL_", Component::Mpi),
-];
-
-/// What makes a launcher believe that it is in an allocation, or changes what it does there.
-const SCHEDULER: &[&str] = &[
-    "SLURM_CLUSTER_NAME",
-    "SLURM_CONF",
-    "SLURM_CPU_BIND",
-    "SLURM_CPUS_PER_TASK",
-    "SLURM_DISTRIBUTION",
-    "SLURM_EXACT",
-    "SLURM_GPUS",
-    "SLURM_GPUS_PER_NODE",
-    "SLURM_GPUS_PER_TASK",
-    "SLURM_HINT",
-    "SLURM_HOSTFILE",
-    "SLURM_JOB_CPUS_PER_NODE",
-    "SLURM_JOB_ID",
-    "SLURM_JOB_NODELIST",
-    "SLURM_JOB_NUM_NODES",
-    "SLURM_JOBID",
-    "SLURM_MEM_PER_CPU",
-    "SLURM_MEM_PER_GPU",
-    "SLURM_MEM_PER_NODE",
-    "SLURM_MPI_TYPE",
-    "SLURM_NETWORK",
-    "SLURM_NNODES",
-    "SLURM_NODELIST",
-    "SLURM_NPROCS",
-    "SLURM_NTASKS",
-    "SLURM_NTASKS_PER_NODE",
-    "SLURM_OVERLAP",
-    "SLURM_STEP_ID",
-    "SLURM_STEP_NUM_TASKS",
-    "SLURM_STEPID",
-    "SLURM_TASKS_PER_NODE",
-    "SLURM_TRES_PER_TASK",
-    "SRUN_CPUS_PER_TASK",
-];
-
-const OTHER_SCHEDULERS: &[&str] = &[
-    "PBS_ENVIRONMENT",
-    "PBS_JOBID",
-    "PBS_NODEFILE",
-    "LSB_JOBID",
-    "LSB_HOSTS",
-    "LSB_MCPU_HOSTS",
-    "LSB_DJOB_HOSTFILE",
-    "PE_HOSTFILE",
-    "SGE_ROOT",
-    "JOB_ID",
-    "LOADL_HOSTFILE",
-    "FLUX_JOB_ID",
 ];
 
 const GPU: &[&str] = &[
@@ -110,8 +58,6 @@ const CONTEXT: &[&str] = &[
     "GITHUB_ACTIONS",
     "MPI_LOCALNRANKS",
     "MPI_LOCALRANKID",
-    "SLURM_PROCID",
-    "SLURM_CPUS_ON_NODE",
 ];
 
 /// Marks of a secret, or of a value that holds other variables or the program's arguments.
@@ -135,39 +81,39 @@ const PRIVATE: &[&str] = &[
 
 /// Whether a variable can change how MPI starts. No other is ever recorded.
 pub(crate) fn bears_on_mpi(name: &str) -> bool {
-    component(name).is_some() || CONTEXT.contains(&name)
+    component(name).is_some()
+        || CONTEXT.contains(&name)
+        || scheduler::ALL.iter().any(|it| it.context.has(name))
+        || launcher::rank_variables().any(|it| it == name)
+}
+
+/// Whether a variable is a setting of MPI or of a library below it.
+pub(crate) fn is_library_setting(name: &str) -> bool {
+    PREFIXES.iter().any(|(prefix, _)| name.starts_with(prefix))
 }
 
 /// The part of the stack that a setting is for. A prefix in the wrong case still shows the intent.
 pub(super) fn component(name: &str) -> Option<Component> {
     let upper = name.to_ascii_uppercase();
     // InfiniBand's partition and remote keys are plain numbers of the fabric.
-    let words = upper
-        .split('_')
-        .filter(|word| !["PKEY", "RKEY"].contains(word));
-    let without_fabric_keys = words.collect::<Vec<_>>().join("_");
-    if PRIVATE
-        .iter()
-        .any(|mark| without_fabric_keys.contains(mark))
-    {
+    let mut words = upper.split('_').filter(|it| !["PKEY", "RKEY"].contains(it));
+    let without_fabric_keys = words.join("_");
+    let is_marked = |mark: &&str| without_fabric_keys.contains(mark);
+    if PRIVATE.iter().any(is_marked) {
         return None;
     }
-    let lists = [
-        (SCHEDULER, Component::Slurm),
-        (GPU, Component::Gpu),
-        (GENERAL, Component::Other),
-        (OTHER_SCHEDULERS, Component::Other),
-    ];
-    let listed = lists
-        .iter()
-        .find(|(names, _)| names.contains(&name))
-        .map(|(_, component)| *component);
-    listed.or_else(|| {
-        PREFIXES
-            .iter()
-            .find(|(prefix, _)| upper.starts_with(prefix))
-            .map(|(_, component)| *component)
-    })
+    let library = PREFIXES.iter().find(|(start, _)| upper.starts_with(start));
+    let names_hosts = || launcher::ALL.iter().any(|it| it.names_host_file(name));
+    match scheduler::ALL.iter().find(|it| it.has_setting(name)) {
+        Some(scheduler) if scheduler.name == slurm::RECORD.name => Some(Component::Slurm),
+        Some(_) => Some(Component::Other),
+        None if GPU.contains(&name) => Some(Component::Gpu),
+        None if GENERAL.contains(&name) => Some(Component::Other),
+        None if CONTEXT.contains(&name) || scheduler::is_own_variable(&upper) => None,
+        None if library.is_some() => library.map(|&(_, component)| component),
+        None if launcher::is_own_variable(&upper) => Some(Component::Mpi),
+        None => names_hosts().then_some(Component::Other),
+    }
 }
 
 #[cfg(test)]

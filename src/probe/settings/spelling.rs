@@ -1,10 +1,14 @@
 //! Misspelt settings. A name is suggested only if the job's own software knows it.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::process::Command;
 
-use crate::case::{Component, MpiFamily, Setting};
+use itertools::Itertools;
+
+use crate::case::{Component, Setting};
 use crate::probe::job::Job;
 use crate::probe::software::elf::Elf;
 use crate::probe::software::{Software, strings};
@@ -16,7 +20,7 @@ const PREFIXES: [&str; 7] = [
     "OMPI_MCA_",
     "MPIR_CVAR_",
     "I_MPI_",
-    "HYDRA_",
+    crate::launcher::hydra::SETTINGS_PREFIX,
     "HWLOC_",
 ];
 
@@ -53,100 +57,51 @@ pub(in crate::probe) fn suggestions(
     // An installation's own files also hold settings for parts that it was built without.
     let mut installed = vec![Path::new("/etc"), Path::new("/usr")];
     installed.extend(software.open_mpi_configuration.as_deref());
-    let of_installation = |setting: &&Setting| {
-        installed
-            .iter()
-            .any(|folder| Path::new(&setting.place).starts_with(folder))
+    let is_doubtful = |setting: &&Setting| {
+        let is_in = |folder: &&Path| Path::new(&setting.place).starts_with(folder);
+        !installed.iter().any(is_in) && !COMMON.contains(&setting.name.as_str())
     };
-    let doubtful: Vec<_> = settings
-        .iter()
-        .filter(|setting| !of_installation(setting) && !COMMON.contains(&setting.name.as_str()))
-        .collect();
     let mut suggestions = BTreeMap::new();
     for prefix in PREFIXES {
-        let mut names = doubtful
-            .iter()
-            .map(|setting| &setting.name)
-            .filter(|name| name.to_uppercase().starts_with(prefix))
-            .peekable();
-        if names.peek().is_some() {
-            let valid = valid_names(job, software, prefix).unwrap_or_default();
-            suggestions.extend(
-                names.filter_map(|name| Some((name.clone(), nearest(name, prefix, &valid)?))),
-            );
+        let valid = LazyCell::new(|| valid_names(job, software, prefix).unwrap_or_default());
+        for Setting { name, .. } in settings.iter().filter(is_doubtful) {
+            if name.to_uppercase().starts_with(prefix) {
+                suggestions.extend(nearest(name, prefix, &valid).map(|it| (name.clone(), it)));
+            }
         }
     }
     suggestions
 }
 
 fn valid_names(job: &Job, software: &Software, prefix: &str) -> Option<BTreeSet<String>> {
-    let printed = |command| {
-        Some(child::run(command))
-            .filter(child::Ran::succeeded)
-            .map(|ran| ran.output)
-    };
-    let files: Vec<String> = match prefix {
-        "UCX_" => {
-            return Some(strings::names(
-                printed(ucx::command(job, software, "ucx-names")?)?.as_bytes(),
-                prefix,
-            ));
-        }
-        "FI_" => {
-            return Some(strings::names(
-                printed(libfabric::command(job, software, "libfabric-names")?)?.as_bytes(),
-                prefix,
-            ));
-        }
-        "OMPI_MCA_" => return Some(parameters(&printed(ompi_info(job, software)?)?)),
-        "HWLOC_" => vec![
-            software
-                .program
-                .as_ref()?
-                .library(Component::Hwloc)?
-                .path
-                .clone(),
-        ],
+    let printed = |command: Option<Command>| child::run(command?).answer();
+    let listed = |command| Some(strings::names(printed(command)?.as_bytes(), prefix));
+    let paths = match prefix {
+        "UCX_" => return listed(ucx::command(job, software, "ucx-names")),
+        "FI_" => return listed(libfabric::command(job, software, "libfabric-names")),
+        "OMPI_MCA_" => return Some(parameters(&printed(ompi_info(job, software))?)),
+        "HWLOC_" => vec![&software.program.as_ref()?.library(Component::Hwloc)?.path],
         _ => {
-            let installs = software
-                .executables()
-                .filter_map(|executable| executable.mpi.as_ref());
+            let installs = software.executables().flat_map(|it| &it.mpi);
             let paths = installs.flat_map(|mpi| mpi.library.iter().chain(&mpi.launcher));
-            paths
-                .cloned()
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect()
+            paths.unique().collect()
         }
     };
-    let files = files.iter().filter_map(|path| Elf::open(Path::new(path)));
-    Some(
-        files
-            .flat_map(|elf| strings::names(elf.constants(), prefix))
-            .collect(),
-    )
+    let files = paths.into_iter().filter_map(Elf::open);
+    let names = files.flat_map(|elf| strings::names(elf.constants(), prefix));
+    Some(names.collect())
 }
 
-fn ompi_info(job: &Job, software: &Software) -> Option<std::process::Command> {
-    let mpi = software
-        .mpi()
-        .filter(|mpi| mpi.family == MpiFamily::OpenMpi)?;
-    let mut command = job.command(Path::new(mpi.prefix.as_ref()?).join("bin/ompi_info"));
+fn ompi_info(job: &Job, software: &Software) -> Option<Command> {
+    let prefix = software.open_mpi()?.prefix.as_ref()?;
+    let mut command = job.command(Path::new(prefix).join("bin/ompi_info"));
     // A selection would hide the parameters of the components that it leaves out.
-    for name in job
-        .environment
-        .keys()
-        .filter(|name| name.starts_with("OMPI_MCA_"))
-    {
-        command.env_remove(name);
-    }
+    job.withhold(&mut command, |name| name.starts_with("OMPI_MCA_"));
     command
         .args(["--all", "--parsable"])
         .env("OMPI_MCA_mca_base_param_files", "none")
-        .env("HWLOC_PLUGINS_PATH", "/dev/null");
-    command
-        .env("IPATH_NO_BACKTRACE", "1")
-        .env("HFI_NO_BACKTRACE", "1")
+        .env("HWLOC_PLUGINS_PATH", "/dev/null")
+        .envs(libfabric::QUIET)
         .envs(ucx::QUIET);
     Some(command)
 }
@@ -154,11 +109,8 @@ fn ompi_info(job: &Job, software: &Software) -> Option<std::process::Command> {
 /// The parameters and their synonyms in ompi_info's output.
 fn parameters(output: &str) -> BTreeSet<String> {
     let marks = [":param:", ":synonym:name:"];
-    let names = output.lines().flat_map(|line| {
-        marks
-            .iter()
-            .filter_map(move |mark| line.split_once(mark)?.1.split(':').next())
-    });
+    let pairs = output.lines().cartesian_product(marks);
+    let names = pairs.filter_map(|(line, mark)| line.split_once(mark)?.1.split(':').next());
     names.map(|name| format!("OMPI_MCA_{name}")).collect()
 }
 
@@ -200,10 +152,7 @@ fn are_siblings(one: &str, other: &str) -> bool {
         "CUDA",
     ];
     let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-    let mut differing = one
-        .split('_')
-        .zip(other.split('_'))
-        .filter(|(one, other)| one != other);
+    let mut differing = one.split('_').zip(other.split('_')).filter(|(a, b)| a != b);
     letters(one) == letters(other)
         || differing.any(|(one, other)| COMPONENTS.contains(&one) && COMPONENTS.contains(&other))
 }

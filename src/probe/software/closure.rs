@@ -19,37 +19,24 @@ pub(super) struct Closure<'a> {
 
 impl<'a> Closure<'a> {
     pub(super) fn of(job: &'a Job, program: &'a Path, opened: &'a [PathBuf]) -> Self {
-        let variables = job
-            .variable("LD_PRELOAD")
-            .or(job.variable("LD_LIBRARY_PATH"))
-            .is_some();
-        let query = Query {
-            job,
-            program,
-            opened,
-            variables,
-            symbols: variables,
-        };
-        let actual = query.trace();
-        if !variables || actual.hung() {
-            return Self {
-                query,
-                plain: actual.clone(),
-                actual,
-            };
-        }
-        let path = job.folders("LD_LIBRARY_PATH");
-        let opened: Vec<_> = opened
+        let variables = ["LD_PRELOAD", "LD_LIBRARY_PATH"]
             .iter()
-            .filter(|file| !is_in(file, &path))
-            .cloned()
-            .collect();
-        let plain = Query {
-            opened: &opened,
-            variables: false,
-            ..query
-        }
-        .trace();
+            .any(|name| job.variable(name).is_some());
+        let mut query = Query::new(job, program, opened);
+        (query.variables, query.symbols) = (variables, variables);
+        let actual = query.trace();
+        let plain = if variables && !actual.hung() {
+            let (path, mut opened) = (job.folders("LD_LIBRARY_PATH"), opened.to_vec());
+            opened.retain(|file| !is_in(file, &path));
+            let plain = Query {
+                opened: &opened,
+                variables: false,
+                ..query
+            };
+            plain.trace()
+        } else {
+            actual.clone()
+        };
         Self {
             query,
             actual,
@@ -60,20 +47,11 @@ impl<'a> Closure<'a> {
     /// The libraries worth recording, less those whose names are in `known`.
     pub(super) fn libraries(&self, known: &[Library]) -> Vec<Library> {
         let job = self.query.job;
-        let new = self
-            .actual
-            .found
-            .iter()
-            .filter(|(name, _)| known.iter().all(|library| library.name != *name));
+        let is_new = |name: &String| known.iter().all(|library| library.name != *name);
+        let new = self.actual.found.iter().filter(|(name, _)| is_new(name));
         let describe = |(name, path): &(String, PathBuf)| {
-            let plain = self
-                .plain
-                .found
-                .iter()
-                .find(|(plain, _)| plain == name)
-                .map(|(_, path)| path);
-            let same =
-                plain.is_some_and(|plain| plain == path || files::real(plain) == files::real(path));
+            let plain = self.plain.path_of(name);
+            let same = plain.is_some_and(|plain| files::same(plain, path));
             let found_by = self.found_by(path, same);
             let supplied = matches!(found_by, FoundBy::Preload | FoundBy::LibraryPath);
             let shadows = plain.filter(|_| !same).map(files::text);
@@ -88,10 +66,7 @@ impl<'a> Closure<'a> {
 
     fn found_by(&self, path: &Path, same_without_variables: bool) -> FoundBy {
         let job = self.query.job;
-        let mut preloads = job
-            .variable("LD_PRELOAD")
-            .unwrap_or_default()
-            .split([':', ' ']);
+        let mut preloads = job.list("LD_PRELOAD").flat_map(|it| it.split(' '));
         if preloads.any(|entry| job.path(entry) == path || entry == files::base_name(path)) {
             FoundBy::Preload
         } else if !same_without_variables && is_in(path, &job.folders("LD_LIBRARY_PATH")) {
@@ -126,18 +101,11 @@ impl<'a> Closure<'a> {
                 !error.contains("no version information available")
             }
         };
-        self.actual
-            .errors
-            .iter()
-            .filter(telling)
-            .take(MOST_ERRORS)
-            .cloned()
-            .collect()
+        let errors = self.actual.errors.iter().filter(telling);
+        errors.take(MOST_ERRORS).cloned().collect()
     }
 }
 
 fn is_in(file: &Path, folders: &[PathBuf]) -> bool {
-    folders
-        .iter()
-        .any(|folder| folder == files::folder_of(file))
+    folders.iter().any(|it| it == files::folder_of(file))
 }

@@ -53,32 +53,29 @@ fn read_at(file: &File, offset: u64, length: u64) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+fn contents(file: &File, section: Option<&SectionHeader>) -> Vec<u8> {
+    let bytes = section.and_then(|it| read_at(file, it.sh_offset, it.sh_size));
+    bytes.unwrap_or_default()
+}
+
 impl Elf {
-    pub(in crate::probe) fn open(path: &Path) -> Option<Self> {
-        let file = files::open(path).ok()?;
+    pub(in crate::probe) fn open(path: impl AsRef<Path>) -> Option<Self> {
+        let file = files::open(path.as_ref()).ok()?;
         let header = goblin::elf::Elf::parse_header(&read_at(&file, 0, 64)?).ok()?;
         let context = Ctx::new(header.container().ok()?, header.endianness().ok()?);
         let count = usize::from(header.e_phnum);
-        let table = read_at(
-            &file,
-            header.e_phoff,
-            (count * ProgramHeader::size(context)) as u64,
-        )?;
+        let length = (count * ProgramHeader::size(context)) as u64;
+        let table = read_at(&file, header.e_phoff, length)?;
         let segments = ProgramHeader::parse(&table, 0, count, context).ok()?;
         // goblin takes offset 0 to mean that there is no table, so one byte before it is read too.
         let count = usize::from(header.e_shnum);
         let length = (count * SectionHeader::size(context)) as u64;
-        let table = header
-            .e_shoff
-            .checked_sub(1)
-            .and_then(|start| read_at(&file, start, length + 1));
-        let sections = table
-            .and_then(|table| SectionHeader::parse(&table, 1, count, context).ok())
-            .unwrap_or_default();
-        let names = sections.get(usize::from(header.e_shstrndx));
-        let section_names = names
-            .and_then(|names| read_at(&file, names.sh_offset, names.sh_size))
-            .unwrap_or_default();
+        let read_sections = || {
+            let table = read_at(&file, header.e_shoff.checked_sub(1)?, length + 1)?;
+            SectionHeader::parse(&table, 1, count, context).ok()
+        };
+        let sections = read_sections().unwrap_or_default();
+        let section_names = contents(&file, sections.get(usize::from(header.e_shstrndx)));
         let (constants, symbols) = Default::default();
         Some(Self {
             file,
@@ -92,24 +89,13 @@ impl Elf {
         })
     }
 
-    fn contents(&self, section: Option<&SectionHeader>) -> Vec<u8> {
-        section
-            .and_then(|section| read_at(&self.file, section.sh_offset, section.sh_size))
-            .unwrap_or_default()
-    }
-
     fn section(&self, name: &str) -> Vec<u8> {
-        let mut sections = self.sections.iter();
-        self.contents(
-            sections.find(|section| string_at(&self.section_names, section.sh_name) == name),
-        )
+        let is_it = |it: &&SectionHeader| string_at(&self.section_names, it.sh_name) == name;
+        contents(&self.file, self.sections.iter().find(is_it))
     }
 
     fn segment(&self, kind: u32) -> Option<Vec<u8>> {
-        let segment = self
-            .segments
-            .iter()
-            .find(|segment| segment.p_type == kind)?;
+        let segment = self.segments.iter().find(|it| it.p_type == kind)?;
         read_at(&self.file, segment.p_offset, segment.p_filesz)
     }
 
@@ -121,6 +107,11 @@ impl Elf {
     /// The read-only data, which holds its strings.
     pub(in crate::probe) fn constants(&self) -> &[u8] {
         self.constants.get_or_init(|| self.section(".rodata"))
+    }
+
+    /// The runs of text among its constants.
+    pub(in crate::probe) fn strings(&self) -> impl Iterator<Item = &str> {
+        super::strings::all(self.constants()).map(|(_, text)| text)
     }
 
     /// Whether its strings hold this text.
@@ -137,6 +128,12 @@ impl Elf {
             .collect()
     }
 
+    /// Whether it asks the loader to run an audit library.
+    pub(super) fn names_auditor(&self) -> bool {
+        let tags = [dynamic::DT_AUDIT, dynamic::DT_DEPAUDIT];
+        !self.dynamic_strings(&tags).is_empty()
+    }
+
     fn dynamic_strings(&self, tags: &[u64]) -> Vec<String> {
         let bytes = self.segment(PT_DYNAMIC).unwrap_or_default();
         let whole = ProgramHeader {
@@ -144,17 +141,19 @@ impl Elf {
             p_filesz: bytes.len() as u64,
             ..ProgramHeader::new()
         };
-        let table = Dynamic::parse(&bytes, &[whole], self.context)
-            .ok()
-            .flatten();
+        let Ok(Some(table)) = Dynamic::parse(&bytes, &[whole], self.context) else {
+            return Vec::new();
+        };
         let names = self.section(".dynstr");
-        let entries = table
-            .into_iter()
-            .flat_map(|table| table.dyns)
-            .filter(|entry| tags.contains(&entry.d_tag));
+        let entries = table.dyns.iter().filter(|it| tags.contains(&it.d_tag));
         entries
             .map(|entry| string_at(&names, entry.d_val as usize).into())
             .collect()
+    }
+
+    /// Whether it runs code when it is loaded. The compiler gives every file one constructor.
+    pub(super) fn has_constructors(&self) -> bool {
+        self.section(".init_array").len() > self.context.size()
     }
 
     /// The libraries that it asks for.
@@ -169,28 +168,20 @@ impl Elf {
     /// The folders that it names to the loader: those searched before `LD_LIBRARY_PATH`, and after.
     pub(super) fn search_paths(&self) -> (String, String) {
         let after = self.dynamic_strings(&[dynamic::DT_RUNPATH]).join(":");
-        let before = self.dynamic_strings(&[dynamic::DT_RPATH]).join(":");
-        (
-            if after.is_empty() {
-                before
-            } else {
-                String::new()
-            },
-            after,
-        )
+        match after.is_empty() {
+            true => (self.dynamic_strings(&[dynamic::DT_RPATH]).join(":"), after),
+            false => (String::new(), after),
+        }
     }
 
     fn table(&self, kind: u32) -> Symbols {
         let section = self.sections.iter().find(|section| section.sh_type == kind);
-        let bytes = self.contents(section);
+        let names = section.and_then(|section| self.sections.get(section.sh_link as usize));
+        let (bytes, names) = (contents(&self.file, section), contents(&self.file, names));
         let count = bytes.len() / Sym::size(self.context.container);
-        Symbols {
-            entries: Symtab::parse(&bytes, 0, count, self.context)
-                .map(|table| table.to_vec())
-                .unwrap_or_default(),
-            names: self
-                .contents(section.and_then(|section| self.sections.get(section.sh_link as usize))),
-        }
+        let entries = Symtab::parse(&bytes, 0, count, self.context);
+        let entries = entries.map(|table| table.to_vec()).unwrap_or_default();
+        Symbols { entries, names }
     }
 
     /// The symbols that the loader sees.
@@ -205,15 +196,16 @@ impl Elf {
     }
 
     fn memory(&self, address: u64, length: u64) -> Option<Vec<u8>> {
-        self.segments
-            .iter()
-            .filter(|segment| segment.p_type == PT_LOAD)
-            .find_map(|segment| {
-                let within = address
-                    .checked_sub(segment.p_vaddr)
-                    .filter(|&within| within < segment.p_filesz)?;
-                read_at(&self.file, segment.p_offset.checked_add(within)?, length)
-            })
+        let mut loaded = self.segments.iter().filter(|it| it.p_type == PT_LOAD);
+        loaded.find_map(|segment| {
+            let within = address.checked_sub(segment.p_vaddr)?;
+            let offset = segment.p_offset.checked_add(within);
+            read_at(
+                &self.file,
+                offset.filter(|_| within < segment.p_filesz)?,
+                length,
+            )
+        })
     }
 
     fn string(&self, address: u64) -> Option<String> {
@@ -228,35 +220,24 @@ impl Elf {
 
     /// The strings that the last `count` words of an exported structure point to. 64-bit files only.
     pub(super) fn trailing_strings(&self, symbol: &str, count: u64) -> Option<Vec<String>> {
-        let symbol = self
-            .symbols()
-            .definition(symbol)
+        let symbol = self.symbols().definition(symbol)?;
+        let before = symbol.st_size.checked_sub(count * 8)?;
+        let start = symbol.st_value.checked_add(before)?;
+        let stored = self
+            .memory(start, count * 8)
             .filter(|_| self.context.is_big())?;
-        let start = symbol
-            .st_value
-            .checked_add(symbol.st_size.checked_sub(count * 8)?)?;
-        let stored = self.memory(start, count * 8)?;
-        let mut pointers: Vec<u64> = stored
-            .as_chunks()
-            .0
-            .iter()
-            .copied()
-            .map(u64::from_ne_bytes)
-            .collect();
+        let words = stored.as_chunks().0.iter().copied();
+        let mut pointers: Vec<_> = words.map(u64::from_ne_bytes).collect();
         let bytes = self.section(".rela.dyn");
         for relocation in &RelocSection::parse(&bytes, 0, bytes.len(), true, self.context).ok()? {
-            let slot = relocation
-                .r_offset
-                .checked_sub(start)
-                .and_then(|at| pointers.get_mut(at as usize / 8));
-            if let (Some(slot), Some(addend)) = (slot, relocation.r_addend) {
+            if let Some(at) = relocation.r_offset.checked_sub(start)
+                && let Some((slot, addend)) =
+                    pointers.get_mut(at as usize / 8).zip(relocation.r_addend)
+            {
                 *slot = addend.cast_unsigned();
             }
         }
-        pointers
-            .into_iter()
-            .map(|pointer| self.string(pointer))
-            .collect()
+        pointers.into_iter().map(|it| self.string(it)).collect()
     }
 }
 
@@ -264,12 +245,15 @@ impl Symbols {
     fn find(&self, name: &str, defined: bool) -> Option<&Sym> {
         // Looking for the text first spares a pass over the table for each absent name.
         let text = [name.as_bytes(), &[0]].concat();
-        let places: Vec<_> = memchr::memmem::find_iter(&self.names, &text).collect();
-        places.iter().find_map(|&place| {
-            self.entries
-                .iter()
-                .find(|entry| entry.st_name == place && (entry.st_shndx != 0) == defined)
-        })
+        let mut places = memchr::memmem::find_iter(&self.names, &text);
+        places.find_map(|place| self.entries(defined).find(|entry| entry.st_name == place))
+    }
+
+    /// What is defined, or else what is imported.
+    fn entries(&self, defined: bool) -> impl Iterator<Item = &Sym> {
+        self.entries
+            .iter()
+            .filter(move |it| (it.st_shndx != 0) == defined)
     }
 
     fn definition(&self, name: &str) -> Option<&Sym> {
@@ -286,58 +270,39 @@ impl Symbols {
 
     /// The names of what is defined, or else of what is imported.
     pub(super) fn names(&self, defined: bool) -> impl Iterator<Item = &str> {
-        let entries = self
-            .entries
-            .iter()
-            .filter(move |entry| (entry.st_shndx != 0) == defined);
-        entries.map(|entry| string_at(&self.names, entry.st_name))
+        self.entries(defined)
+            .map(|entry| string_at(&self.names, entry.st_name))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::sample::select;
+
     use super::*;
 
     #[test]
     fn a_damaged_file_never_panics() {
         let sound = std::fs::read("/bin/true").unwrap();
-        assert!(
-            Elf::open(Path::new("/bin/true"))
-                .unwrap()
-                .needed()
-                .iter()
-                .any(|name| name.starts_with("libc."))
-        );
+        let needed = Elf::open("/bin/true").unwrap().needed();
+        assert!(needed.iter().any(|name| name.starts_with("libc.")));
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..400 {
+        let damage =
+            proptest::collection::vec((-2048..2048_isize, select(vec![0, 1, 0x7f, 0xff])), 30);
+        crate::property::check(400, damage, |damage| {
             let mut bytes = sound.clone();
-            for _ in 0..30 {
+            for (at, byte) in damage {
                 // The headers are at both ends.
-                let near = random.usize(4..2048);
-                let at = if random.bool() {
-                    near
-                } else {
-                    bytes.len() - near
-                };
-                bytes[at] = random.choice([0, 1, 0x7f, 0xff]).unwrap();
+                bytes[at.rem_euclid(sound.len().cast_signed()).cast_unsigned()] = byte;
             }
             std::fs::write(&file, &bytes).unwrap();
             let Some(elf) = Elf::open(file.path()) else {
-                continue;
+                return;
             };
-            let _ = (
-                elf.interpreter(),
-                elf.comments(),
-                elf.needed(),
-                elf.search_paths(),
-                elf.mentions("x"),
-            );
-            let _ = (
-                elf.text_of("stdout"),
-                elf.trailing_strings("stdout", 1),
-                elf.symbols().names(false).count(),
-            );
-        }
+            let _ = (elf.interpreter(), elf.needed(), elf.search_paths());
+            let _ = (elf.comments(), elf.mentions("x"), elf.text_of("stdout"));
+            elf.trailing_strings("stdout", 1);
+            let _ = elf.symbols().names(false).count();
+        });
     }
 }

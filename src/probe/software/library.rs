@@ -48,23 +48,18 @@ pub(in crate::probe) fn describe(job: &Job, name: &str, path: &Path) -> Library 
     let elf = Elf::open(&real).filter(|_| component != Component::Other);
     let package = package::of(job, &real, component);
     // libuct holds no version, so its package has to tell.
-    let packaged = package
-        .as_ref()
-        .filter(|_| component == Component::Ucx)
-        .and_then(|package| {
-            let version = package.version.as_deref()?.split(['-', '+', '~']).next()?;
-            Some(version.to_owned())
-                .filter(|version| package.name.contains("uc") && strings::is_version(version, 2))
-        });
+    let packaged = || {
+        let package = package.as_ref().filter(|it| it.name.contains("uc"))?;
+        let version = package.version.as_deref()?.split(['-', '+', '~']).next()?;
+        (component == Component::Ucx && strings::is_version(version, 2)).then(|| version.into())
+    };
+    let own = elf.as_ref().and_then(|elf| version(elf, component));
     Library {
         name: name.into(),
         path: files::text(path),
         real_path: files::text(&real),
         component,
-        version: elf
-            .as_ref()
-            .and_then(|elf| version(elf, component))
-            .or(packaged),
+        version: own.or_else(packaged),
         compiler: elf.as_ref().and_then(compiler),
         package,
         ..Library::default()
@@ -77,14 +72,9 @@ fn version(elf: &Elf, component: Component) -> Option<String> {
             elf.text_of(&format!("{layer}_version_string"))
                 .filter(|text| strings::is_version(text, 3))
         }),
-        Component::Pmix => {
-            let banner = strings::after(elf.constants(), "OpenPMIx ")
-                .and_then(|rest| rest.split(' ').next());
-            let banner = banner
-                .filter(|word| strings::is_version(word, 3))
-                .map(String::from);
-            banner.or_else(|| strings::first_version(elf.constants()))
-        }
+        Component::Pmix => strings::word_after(elf.constants(), "OpenPMIx ")
+            .filter(|word| strings::is_version(word, 3))
+            .or_else(|| strings::first_version(elf.constants())),
         Component::Hwloc => hwloc_version(elf).or_else(|| strings::first_version(elf.constants())),
         Component::Ucx | Component::Libfabric => strings::first_version(elf.constants()),
         _ => None,
@@ -116,14 +106,9 @@ pub(super) fn compiler(elf: &Elf) -> Option<String> {
     let other = notes
         .iter()
         .find(|note| others.iter().any(|name| note.to_lowercase().contains(name)));
-    let gcc = notes
-        .iter()
-        .filter(|note| note.starts_with("GCC"))
-        .max_by_key(|note| {
-            note.split_once(") ")
-                .and_then(|(_, rest)| Version::parse(rest))
-        });
-    other.or(gcc).cloned()
+    let version = |note: &&String| Version::parse(note.split_once(") ")?.1);
+    let gcc = notes.iter().filter(|note| note.starts_with("GCC"));
+    other.or(gcc.max_by_key(version)).cloned()
 }
 
 /// The copy of hwloc or PMIx that is compiled into a file.

@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use super::elf::Elf;
 use super::search;
 use crate::case::Gap;
 use crate::probe::job::Job;
 use crate::probe::{child, files};
+
+const GLIBC_LOADERS: [&str; 5] = ["ld-linux", "ld64.so", "ld.so", "ld-lsb", "ld-2."];
 
 /// The loader's answer.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +24,9 @@ pub(super) struct Trace {
 }
 
 impl Trace {
+    pub(super) fn path_of(&self, name: &str) -> Option<&PathBuf> {
+        Some(&self.found.iter().find(|(found, _)| found == name)?.1)
+    }
     /// Whether the loader met a file system that does not answer.
     pub(super) fn hung(&self) -> bool {
         self.gap.as_ref().is_some_and(|gap| gap.hung)
@@ -40,38 +47,41 @@ pub(super) struct Query<'a> {
     pub(super) symbols: bool,
 }
 
-impl Query<'_> {
+impl<'a> Query<'a> {
+    /// Asks what the job loads, and resolves no symbols.
+    pub(super) fn new(job: &'a Job, program: &'a Path, opened: &'a [PathBuf]) -> Self {
+        Self {
+            job,
+            program,
+            opened,
+            variables: true,
+            symbols: false,
+        }
+    }
     pub(super) fn trace(self) -> Trace {
         let mut trace = self.ask().unwrap_or_default();
         if trace.found.is_empty() && !trace.hung() {
             // One bad file stops the loader before it lists anything.
-            trace.found = self.imitate();
+            trace.found = self.search_without_loader();
         }
         trace
     }
 
     fn ask(self) -> Option<Trace> {
-        let loader = Elf::open(self.program)?.interpreter()?;
+        // The loader runs a program's audit libraries even when it only lists.
+        let program = Elf::open(self.program).filter(|elf| !elf.names_auditor())?;
+        let loader = program.interpreter()?;
         let name = files::base_name(&loader);
         let mut command = self.job.command(&loader);
         if name.starts_with("ld-musl") {
             command.arg("--list");
-        } else if !["ld-linux", "ld64.so", "ld.so", "ld-lsb", "ld-2."]
-            .iter()
-            .any(|start| name.starts_with(start))
-        {
+        } else if !GLIBC_LOADERS.iter().any(|start| name.starts_with(start)) {
             // An unknown loader might run the program.
             return None;
         }
-        let preload = self
-            .job
-            .variable("LD_PRELOAD")
-            .filter(|_| self.variables)
-            .map(String::from);
-        let preload: Vec<_> = preload
-            .into_iter()
-            .chain(self.opened.iter().map(files::text))
-            .collect();
+        let own = self.job.variable("LD_PRELOAD").filter(|_| self.variables);
+        let opened = self.opened.iter().map(files::text);
+        let mut preload = own.map(String::from).into_iter().chain(opened);
         // These reach only the loader, as it is the file that is executed.
         command
             .arg(self.program)
@@ -95,22 +105,14 @@ impl Query<'_> {
         Some(trace)
     }
 
-    /// The loader's search, nearly: enough to tell which MPI is meant.
-    fn imitate(self) -> Vec<(String, PathBuf)> {
-        let variable = if self.variables {
-            self.job.folders("LD_LIBRARY_PATH")
-        } else {
-            Vec::new()
-        };
-        let mut found: Vec<_> = self
-            .opened
-            .iter()
-            .map(|path| (files::base_name(path), path.clone()))
-            .collect();
-        let mut queue: VecDeque<_> = [self.program.to_owned()]
-            .into_iter()
-            .chain(self.opened.to_vec())
-            .collect();
+    /// A rough copy of the loader's search, which is enough to tell which MPI is meant.
+    fn search_without_loader(self) -> Vec<(String, PathBuf)> {
+        let mut variable = self.job.folders("LD_LIBRARY_PATH");
+        variable.retain(|_| self.variables);
+        let named = |path: &PathBuf| (files::base_name(path), path.clone());
+        let mut found = self.opened.iter().map(named).collect_vec();
+        let mut queue = VecDeque::from(self.opened.to_vec());
+        queue.push_front(self.program.into());
         while let Some(path) = queue.pop_front() {
             let Some(elf) = Elf::open(&path) else {
                 continue;
@@ -133,29 +135,25 @@ fn parse(output: &str, loader: &str) -> Trace {
     let mut trace = Trace::default();
     for line in output.lines().filter(|line| !line.trim().is_empty()) {
         let Some(entry) = line.strip_prefix('\t') else {
-            let error = line.replace('\t', " ");
-            if !trace.errors.contains(&error) {
-                trace.errors.push(error);
-            }
+            trace.errors.push(line.replace('\t', " "));
             continue;
         };
         let entry = entry.rsplit_once(" (0x").map_or(entry, |(entry, _)| entry);
         match entry.split_once(" => ") {
-            Some((name, "not found")) if trace.missing.iter().any(|known| known == name) => {}
             Some((name, "not found")) => trace.missing.push(name.into()),
             Some((name, path)) if !path.is_empty() => {
                 trace.found.push((files::base_name(name), path.into()))
             }
             None if entry.contains('/') && files::base_name(entry) != loader => {
-                let soname = Elf::open(Path::new(entry)).and_then(|elf| elf.soname());
-                trace.found.push((
-                    soname.unwrap_or_else(|| files::base_name(entry)),
-                    entry.into(),
-                ));
+                let soname = Elf::open(entry).and_then(|elf| elf.soname());
+                let name = soname.unwrap_or_else(|| files::base_name(entry));
+                trace.found.push((name, entry.into()));
             }
             _ => {}
         }
     }
+    trace.errors = trace.errors.into_iter().unique().collect();
+    trace.missing = trace.missing.into_iter().unique().collect();
     trace
 }
 

@@ -4,6 +4,7 @@ mod closure;
 pub(super) mod elf;
 mod library;
 mod loader;
+mod loading;
 mod mpi;
 mod open_mpi;
 mod package;
@@ -17,9 +18,10 @@ use std::path::{Path, PathBuf};
 use self::closure::Closure;
 use self::elf::Elf;
 pub(super) use self::library::describe;
+pub(crate) use self::loading::{Loading, is_libmpi, loading};
 use self::mpi::Mpi;
 pub(crate) use self::mpi::default_libmpi;
-pub(crate) use self::program::linkage;
+pub(crate) use self::program::{imports, linkage};
 use super::files;
 use super::job::Job;
 use crate::case::{
@@ -42,13 +44,19 @@ impl Software {
         self.program.as_ref()?.mpi.as_ref()
     }
 
+    /// The program's MPI, if that is Open MPI.
+    pub(super) fn open_mpi(&self) -> Option<&MpiInstall> {
+        self.mpi().filter(|mpi| mpi.family == MpiFamily::OpenMpi)
+    }
+
+    /// The program's copy of a component, and then the launcher's.
+    pub(super) fn copies_of(&self, part: Component) -> impl Iterator<Item = &Library> {
+        self.executables().filter_map(move |it| it.library(part))
+    }
+
     /// The program's library with a name such as `libucp`.
     pub(super) fn library(&self, stem: &str) -> Option<&Library> {
-        self.program
-            .as_ref()?
-            .libraries
-            .iter()
-            .find(|library| library::stem(&library.name) == stem)
+        library_named(self.program.as_ref()?, stem)
     }
 
     /// The program and then the launcher.
@@ -57,45 +65,39 @@ impl Software {
     }
 }
 
+fn library_named<'e>(executable: &'e Executable, stem: &str) -> Option<&'e Library> {
+    let mut libraries = executable.libraries.iter();
+    libraries.find(|library| library::stem(&library.name) == stem)
+}
+
 pub(super) fn examine(job: &Job, gaps: &mut Vec<Gap>) -> Software {
     let invocation = &job.request.invocation;
-    let locate = |path: Option<&String>, typed: Option<&String>| match path {
-        Some(path) => Some(job.path(path)),
-        None => typed
-            .filter(|typed| !typed.is_empty())
-            .map(|typed| job.which(typed).unwrap_or_else(|| typed.into())),
+    let locate = |path: &Option<String>, typed: Option<&String>| match (path, typed) {
+        (Some(path), _) => Some(job.path(path)),
+        (_, Some(typed)) if !typed.is_empty() => job.which(typed).or(Some(typed.into())),
+        _ => None,
     };
-    let program = job
-        .request
-        .rank_program
-        .as_ref()
-        .or(invocation.program_path.as_ref());
-    let program =
-        locate(program, invocation.program.first()).map(|path| examine_program(job, &path, gaps));
-    let known = program.as_ref().and_then(|(_, mpi)| mpi.as_ref());
-    let launcher = locate(
-        invocation.launcher_path.as_ref(),
-        Some(&invocation.launcher),
-    )
-    .filter(|_| invocation.family != LauncherFamily::Singleton)
-    .map(|path| examine_launcher(&job.of_launcher(), &path, known, gaps));
-    let mut layouts = program
-        .iter()
-        .chain(&launcher)
-        .filter_map(|(_, mpi)| mpi.as_ref()?.layout.as_ref());
+    let program = locate(&job.request.rank_program, None)
+        .or_else(|| locate(&invocation.program_path, invocation.program.first()));
+    let (program, mpi) = program.map(|it| examine_program(job, &it, gaps)).unzip();
+    let mpi = mpi.flatten();
+    let (launcher, launchers_mpi) = locate(&invocation.launcher_path, Some(&invocation.launcher))
+        .filter(|_| invocation.family != LauncherFamily::Singleton)
+        .map(|path| examine_launcher(&job.of_launcher(), &path, mpi.as_ref(), gaps))
+        .unzip();
+    let layout = [mpi, launchers_mpi.flatten()]
+        .into_iter()
+        .find_map(|mpi| mpi?.layout);
     Software {
-        open_mpi_configuration: layouts.next().map(|layout| layout.configuration.clone()),
-        program: program.map(|(executable, _)| executable),
-        launcher: launcher.map(|(executable, _)| executable),
+        open_mpi_configuration: layout.map(|layout| layout.configuration),
+        program,
+        launcher,
     }
 }
 
 /// The libmpi that a command would load here or, if none shows, the one that the environment offers.
 pub(crate) fn libmpi_of_program(command: &str, environment: &Environment) -> Option<String> {
-    let job = Job {
-        environment: environment.clone(),
-        ..Job::default()
-    };
+    let job = Job::in_environment(environment);
     let program = job.which(command);
     let mpi = program.and_then(|path| examine_program(&job, &path, &mut Vec::new()).1);
     let library = mpi.and_then(|mpi| mpi.install.library);
@@ -119,7 +121,7 @@ pub(super) fn executable(
         problem: program::problem(path),
         ..Executable::default()
     };
-    let binary = files::real(program::interpreter(job, path).unwrap_or_else(|| path.into()));
+    let binary = files::real(program::runner(job, path));
     if kind == ProgramKind::Dynamic || kind == ProgramKind::Script && !opened.is_empty() {
         let closure = Closure::of(job, &binary, opened);
         executable.libraries = closure.libraries(&[]);
@@ -133,21 +135,14 @@ pub(super) fn executable(
 fn examine_program(job: &Job, path: &Path, gaps: &mut Vec<Gap>) -> (Executable, Option<Mpi>) {
     let mut opened = opened_while_running(job, path);
     let (mut executable, binary) = executable(job, path, &opened, gaps);
-    let mut candidates = executable
-        .libraries
-        .iter()
-        .enumerate()
-        .filter(|(_, library)| library.component == Component::Mpi);
-    let shared = candidates.find_map(|(index, library)| {
-        let elf = Elf::open(Path::new(&library.path)).filter(library::implements_mpi)?;
-        Some((Some(index), elf, PathBuf::from(&library.path)))
+    let shared = (0..).zip(&executable.libraries).find_map(|(index, it)| {
+        let file = Some(&it.path).filter(|_| it.component == Component::Mpi)?;
+        let elf = Elf::open(file).filter(library::implements_mpi)?;
+        Some((Some(index), elf, PathBuf::from(file)))
     });
     let compiled_in = || {
-        Some((
-            None,
-            Elf::open(&binary).filter(|_| linkage(&binary).contains_init)?,
-            binary.clone(),
-        ))
+        let elf = Elf::open(&binary).filter(|_| linkage(&binary).contains_init)?;
+        Some((None, elf, binary.clone()))
     };
     let Some((index, elf, file)) = shared.or_else(compiled_in) else {
         return (executable, None);
@@ -156,23 +151,12 @@ fn examine_program(job: &Job, path: &Path, gaps: &mut Vec<Gap>) -> (Executable, 
         return (executable, None);
     };
     if let Some(index) = index {
-        // The first library of a component stands for it, and Fortran's bindings load before libmpi.
-        let libmpi = executable.libraries.remove(index);
-        executable.libraries.insert(
-            0,
-            Library {
-                version: mpi.install.version.clone(),
-                ..libmpi
-            },
-        );
+        // libmpi must be the first of its component, but Fortran's bindings load before it.
+        executable.libraries[..=index].rotate_right(1);
+        executable.libraries[0].version = mpi.install.version.clone();
     }
     let direct = opened.len();
-    opened.extend(
-        mpi.layout
-            .iter()
-            .flat_map(|layout| layout.gateways())
-            .cloned(),
-    );
+    opened.extend(mpi.loading_plugins());
     if mpi.install.family == MpiFamily::IntelMpi {
         opened.extend(intel_libfabric(job, &elf, &file));
     }
@@ -180,13 +164,8 @@ fn examine_program(job: &Job, path: &Path, gaps: &mut Vec<Gap>) -> (Executable, 
         add_plugins(job, &mut executable, &binary, &opened);
     }
     add_bundled(&mut executable, &elf, &file, &mpi);
-    (
-        Executable {
-            mpi: Some(mpi.install.clone()),
-            ..executable
-        },
-        Some(mpi),
-    )
+    executable.mpi = Some(mpi.install.clone());
+    (executable, Some(mpi))
 }
 
 fn examine_launcher(
@@ -204,30 +183,21 @@ fn examine_launcher(
     let Some(mpi) = own.or_else(|| mpi::bare_launcher(path)) else {
         return (executable, None);
     };
-    let pmix = mpi
-        .layout
-        .iter()
-        .flat_map(|layout| layout.gateways())
-        .filter(|plugin| files::base_name(plugin).contains("pmix"));
-    let opened: Vec<_> = pmix.cloned().collect();
+    let mut opened = mpi.loading_plugins();
+    opened.retain(|plugin| files::base_name(plugin).contains("pmix"));
     if !opened.is_empty() && executable.kind == ProgramKind::Dynamic {
         add_plugins(job, &mut executable, &binary, &opened);
     }
     if let Some(elf) = Elf::open(&binary) {
         add_bundled(&mut executable, &elf, &binary, &mpi);
     }
-    (
-        Executable {
-            mpi: Some(mpi.install.clone()),
-            ..executable
-        },
-        Some(mpi),
-    )
+    executable.mpi = Some(mpi.install.clone());
+    (executable, Some(mpi))
 }
 
 /// The files through which a program that does not link MPI comes to load it.
 fn opened_while_running(job: &Job, path: &Path) -> Vec<PathBuf> {
-    let runner = program::interpreter(job, path).unwrap_or_else(|| path.into());
+    let runner = program::runner(job, path);
     let is_mpi = |name: &str| library::component(name) == Component::Mpi;
     if Elf::open(&runner).is_none_or(|elf| elf.needed().iter().any(|name| is_mpi(name))) {
         return Vec::new();
@@ -240,46 +210,24 @@ fn opened_while_running(job: &Job, path: &Path) -> Vec<PathBuf> {
     let extension = loaded().find(|path| python::is_extension(path));
     if let Some(libmpi) = libmpi {
         // Where the loader comes to the same libmpi by itself, it can also tell why.
-        let (program, opened) = (&files::real(&runner), Vec::from_iter(extension));
-        let trace = loader::Query {
-            job,
-            program,
-            opened: &opened,
-            variables: true,
-            symbols: false,
-        }
-        .trace();
-        let agrees = trace
-            .found
-            .iter()
-            .any(|(_, path)| files::real(path) == files::real(&libmpi));
+        let opened = Vec::from_iter(extension);
+        let trace = loader::Query::new(job, &files::real(&runner), &opened).trace();
+        let agrees = trace.found.iter().any(|(_, it)| files::same(it, &libmpi));
         return if agrees { opened } else { vec![libmpi] };
     }
     if !crate::command::is_python(&files::text(&runner)) {
         return Vec::new();
     }
     // A rank reports its program with links resolved, which loses a virtual environment.
-    let typed = job
-        .request
-        .invocation
-        .program_path
-        .as_ref()
-        .map(|path| job.path(path));
-    let typed = typed.map(|path| program::interpreter(job, &path).unwrap_or(path));
-    python::would_open(
-        job,
-        &typed
-            .filter(|typed| files::real(typed) == files::real(&runner))
-            .unwrap_or(runner),
-    )
+    let typed = job.request.invocation.program_path.as_ref();
+    let typed = typed.map(|path| program::runner(job, &job.path(path)));
+    let typed = typed.filter(|typed| files::same(typed, &runner));
+    python::would_open(job, &typed.unwrap_or(runner))
 }
 
 /// The libfabric that Intel MPI opens.
 fn intel_libfabric(job: &Job, elf: &Elf, libmpi: &Path) -> Option<PathBuf> {
-    let named = job
-        .variable("I_MPI_OFI_LIBRARY")
-        .map(|path| job.path(path))
-        .filter(|path| path.is_file());
+    let named = job.file("I_MPI_OFI_LIBRARY");
     let mut folders = search::folders_for(elf, libmpi, &job.folders("LD_LIBRARY_PATH"));
     let prefix = search::prefix_of(&files::real(libmpi));
     folders.extend(
@@ -292,43 +240,31 @@ fn intel_libfabric(job: &Job, elf: &Elf, libmpi: &Path) -> Option<PathBuf> {
 /// Adds what plugins bring in. MPI goes on without a plugin that fails, so that is kept apart.
 fn add_plugins(job: &Job, executable: &mut Executable, binary: &Path, opened: &[PathBuf]) {
     let closure = Closure::of(job, binary, opened);
-    let brought = closure.libraries(&executable.libraries).into_iter();
+    let mut brought = closure.libraries(&executable.libraries);
     // A plugin's own rpath may lead to a second libmpi, which the running program never loads.
-    executable
-        .libraries
-        .extend(brought.filter(|library| library.component != Component::Mpi));
-    executable.plugin_missing = closure.missing();
-    executable
-        .plugin_missing
-        .retain(|library| !executable.missing.contains(library));
-    executable.plugin_errors = closure.errors();
-    executable
-        .plugin_errors
-        .retain(|error| !executable.loader_errors.contains(error));
+    brought.retain(|library| library.component != Component::Mpi);
+    executable.libraries.extend(brought);
+    let (mut missing, mut errors) = (closure.missing(), closure.errors());
+    missing.retain(|library| !executable.missing.contains(library));
+    errors.retain(|error| !executable.loader_errors.contains(error));
+    (executable.plugin_missing, executable.plugin_errors) = (missing, errors);
 }
 
 /// Adds the copies of hwloc and PMIx that are compiled into an MPI.
 fn add_bundled(executable: &mut Executable, elf: &Elf, file: &Path, mpi: &Mpi) {
     let in_file = |path: &Path, component| library::bundled(&Elf::open(path)?, path, component);
-    let base = executable
-        .libraries
-        .iter()
-        .find(|library| library::stem(&library.name) == "libopen-pal");
-    let hwloc = match base {
+    let hwloc = match library_named(executable, "libopen-pal") {
         Some(base) => in_file(Path::new(&base.path), Component::Hwloc),
         None => library::bundled(elf, file, Component::Hwloc),
     };
-    let pmix = mpi
-        .layout
-        .as_ref()
-        .and_then(|layout| in_file(layout.bundled_pmix()?, Component::Pmix));
+    let plugin = mpi.layout.as_ref().and_then(|layout| layout.bundled_pmix());
+    let pmix = plugin.and_then(|plugin| in_file(plugin, Component::Pmix));
     for copy in hwloc.into_iter().chain(pmix) {
         // MPI calls its own copy, whatever other one the program links.
-        let first = executable.libraries.iter().position(|library| {
-            library.component == copy.component && library.found_by != FoundBy::Bundled
-        });
-        executable
-            .libraries
-            .insert(first.unwrap_or(executable.libraries.len()), copy);
+        let libraries = &mut executable.libraries;
+        let is_other =
+            |it: &Library| it.component == copy.component && it.found_by != FoundBy::Bundled;
+        let first = libraries.iter().position(is_other);
+        libraries.insert(first.unwrap_or(libraries.len()), copy);
     }
 }

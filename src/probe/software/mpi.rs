@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::iproduct;
+
 use super::elf::Elf;
 use super::open_mpi::{self, Layout};
 use super::{library, package, search, strings};
 use crate::case::{Component, Environment, MpiFamily, MpiInstall};
+use crate::launcher::{self, SHARED_COMMANDS, hydra, openmpi};
 use crate::probe::files;
 use crate::probe::job::Job;
 
@@ -31,6 +34,14 @@ pub(in crate::probe) struct Mpi {
     pub(in crate::probe) layout: Option<Layout>,
 }
 
+impl Mpi {
+    /// Open MPI's plugins through which UCX, libfabric, verbs and PMIx are loaded.
+    pub(super) fn loading_plugins(&self) -> Vec<PathBuf> {
+        let plugins = self.layout.iter().flat_map(Layout::loading_plugins);
+        plugins.cloned().collect()
+    }
+}
+
 /// Identifies the MPI in a library or a statically linked program.
 pub(super) fn identify(job: &Job, elf: &Elf, path: &Path) -> Option<Mpi> {
     let path = files::real(path);
@@ -49,23 +60,16 @@ pub(super) fn identify(job: &Job, elf: &Elf, path: &Path) -> Option<Mpi> {
         package: package::of(job, &path, Component::Mpi),
         ..MpiInstall::default()
     };
-    if family != MpiFamily::OpenMpi {
+    if family == MpiFamily::OpenMpi {
+        install.version = elf
+            .text_of("ompi_version_string")
+            .filter(|text| strings::is_version(text, 2))
+            .or_else(|| strings::version_near(elf.constants(), "Open MPI v", 3));
+        install.configure = prefix.and_then(|prefix| open_mpi::configure_line(&prefix));
+    } else {
         describe_mpich(elf, &mut install);
-        return Some(Mpi {
-            install,
-            layout: None,
-        });
     }
-    let version = elf
-        .text_of("ompi_version_string")
-        .filter(|text| strings::is_version(text, 2));
-    install.version = version.or_else(|| {
-        strings::near(elf.constants(), "Open MPI v", |text| {
-            strings::is_version(text, 3)
-        })
-    });
-    install.configure = prefix.and_then(|prefix| open_mpi::configure_line(&prefix));
-    let layout = shared.then(|| Layout::read(job, elf, &path));
+    let layout = (shared && family == MpiFamily::OpenMpi).then(|| Layout::read(job, elf, &path));
     if let Some(layout) = &layout {
         install.moved_from.clone_from(&layout.moved_from);
         install.protocols = layout.protocols();
@@ -90,20 +94,14 @@ fn family(elf: &Elf) -> Option<MpiFamily> {
         ("MPIR_CVAR_", MpiFamily::Mpich),
         ("Open MPI v", MpiFamily::OpenMpi),
     ];
-    marks
-        .into_iter()
-        .find(|(mark, _)| elf.mentions(mark))
-        .map(|(_, family)| family)
+    Some(marks.into_iter().find(|(mark, _)| elf.mentions(mark))?.1)
 }
 
 /// Fills in MPICH and its descendants. From 4.1 the version's symbols are hidden.
 fn describe_mpich(elf: &Elf, install: &mut MpiInstall) {
     let constants = elf.constants();
-    let exported = |name: &str| {
-        ["MPII", "MPIR"]
-            .iter()
-            .find_map(|layer| elf.text_of(&format!("{layer}_Version_{name}")))
-    };
+    let symbol = |layer, name: &str| elf.text_of(&format!("{layer}_Version_{name}"));
+    let exported = |name| symbol("MPII", name).or_else(|| symbol("MPIR", name));
     let beside = |wanted: &dyn Fn(&str) -> bool| {
         // In MVAPICH 4 the build's details lie far from the banner, beside the device's name.
         ["MPICH Version", "MVAPICH Version", "\0ch4:ucx", "\0ch4:ofi"]
@@ -112,10 +110,8 @@ fn describe_mpich(elf: &Elf, install: &mut MpiInstall) {
     };
     install.version = match install.family {
         MpiFamily::IntelMpi => intel_version(elf),
-        MpiFamily::Cray => strings::after(constants, "CRAY MPICH version ")
-            .and_then(|rest| rest.split(' ').next())
-            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-            .map(Into::into),
+        MpiFamily::Cray => strings::word_after(constants, "CRAY MPICH version ")
+            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit())),
         _ => exported("string").or_else(|| beside(&|text| strings::is_version(text, 2))),
     };
     install.device = exported("device")
@@ -137,11 +133,8 @@ fn describe_mpich(elf: &Elf, install: &mut MpiInstall) {
         ("pmi2", own_client || symbols.imports("PMI2_Init")),
         ("pmix", pmix),
     ];
-    install.protocols = protocols
-        .into_iter()
-        .filter(|(_, spoken)| *spoken)
-        .map(|(name, _)| name.into())
-        .collect();
+    let spoken = protocols.into_iter().filter(|(_, spoken)| *spoken);
+    install.protocols = spoken.map(|(name, _)| name.into()).collect();
 }
 
 fn intel_version(elf: &Elf) -> Option<String> {
@@ -157,58 +150,53 @@ fn intel_version(elf: &Elf) -> Option<String> {
 fn launcher_family(launcher: &Path) -> Option<MpiFamily> {
     let real = files::real(launcher);
     // Intel's mpirun is a script around its neighbour.
-    let script = ["mpirun", "mpiexec"].contains(&files::base_name(&real).as_str());
+    let script = SHARED_COMMANDS.has(&files::base_name(&real));
     let elf = Elf::open(&real)
-        .or_else(|| Elf::open(&real.with_file_name("mpiexec.hydra")).filter(|_| script))?;
-    let runtime = |name: &String| ["libopen-rte", "libprrte"].contains(&library::stem(name));
-    if elf.needed().iter().any(runtime) || elf.mentions("OMPI_PRTERUN") || elf.mentions("orterun") {
+        .or_else(|| Elf::open(real.with_file_name(hydra::PROGRAM)).filter(|_| script))?;
+    let family = launcher::identify(&files::text(launcher), Some(&real))?.family;
+    if family == openmpi::RECORD.family {
         Some(MpiFamily::OpenMpi)
     } else if elf.mentions("Intel(R) MPI Library") {
         Some(MpiFamily::IntelMpi)
     } else {
-        (elf.mentions("HYDRA_") || elf.mentions("mpispawn")).then_some(MpiFamily::Mpich)
+        (family == hydra::RECORD.family || elf.mentions("mpispawn")).then_some(MpiFamily::Mpich)
     }
 }
 
-/// The launcher in `prefix` that belongs to `family`. Debian's plain names may be another MPI's.
+/// The launcher in `prefix` that belongs to `family`.
 fn own_launcher(prefix: &Path, family: MpiFamily) -> Option<PathBuf> {
-    let (names, family): (&[_], _) = match family {
-        MpiFamily::OpenMpi => (&["mpirun.openmpi", "mpirun", "mpiexec"], family),
-        MpiFamily::IntelMpi => (&["mpiexec", "mpiexec.hydra"], family),
-        _ => (
-            &["mpiexec.mpich", "mpiexec", "mpiexec.hydra"],
-            MpiFamily::Mpich,
-        ),
+    let (names, family) = match family {
+        MpiFamily::OpenMpi => (openmpi::INSTALLED_AS, family),
+        MpiFamily::IntelMpi => (hydra::INSTALLED_AS, family),
+        _ => (hydra::INSTALLED_AS, MpiFamily::Mpich),
     };
     let mut paths = names.iter().map(|name| prefix.join("bin").join(name));
     paths.find(|path| launcher_family(path) == Some(family))
 }
 
 /// The first MPI library in `folders`, of Open MPI or else of the MPICH family.
-pub(super) fn libmpi_in(folders: &[PathBuf], open_mpi: bool) -> Option<PathBuf> {
-    let names = if open_mpi {
-        OPEN_MPI_NAMES
-    } else {
-        MPICH_NAMES
+fn libmpi_in(folders: &[PathBuf], open_mpi: bool) -> Option<PathBuf> {
+    let names = match open_mpi {
+        true => OPEN_MPI_NAMES,
+        false => MPICH_NAMES,
     };
-    let mut paths = folders
-        .iter()
-        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    paths.find(|path| {
-        Elf::open(path).is_some_and(|elf| {
-            library::implements_mpi(&elf)
-                && elf.symbols().defines("ompi_mpi_comm_world") == open_mpi
-        })
-    })
+    let is_it = |elf: Elf| {
+        library::implements_mpi(&elf) && elf.symbols().defines("ompi_mpi_comm_world") == open_mpi
+    };
+    let mut paths = iproduct!(folders, names).map(|(folder, name)| folder.join(name));
+    paths.find(|path| Elf::open(path).is_some_and(is_it))
+}
+
+/// The first library of Open MPI in `folders`, or else the first of another MPI.
+pub(super) fn any_libmpi_in(folders: &[PathBuf]) -> Option<PathBuf> {
+    libmpi_in(folders, true).or_else(|| libmpi_in(folders, false))
 }
 
 /// The libmpi that is installed with a launcher.
 pub(super) fn libmpi_of(launcher: &Path) -> Option<PathBuf> {
     let open_mpi = launcher_family(launcher)? == MpiFamily::OpenMpi;
-    libmpi_in(
-        &search::library_folders(&search::prefix_of(&files::real(launcher))),
-        open_mpi,
-    )
+    let prefix = search::prefix_of(&files::real(launcher));
+    libmpi_in(&search::library_folders(&prefix), open_mpi)
 }
 
 /// What a launcher tells by itself, where no libmpi is installed with it.
@@ -218,9 +206,7 @@ pub(super) fn bare_launcher(launcher: &Path) -> Option<Mpi> {
     let version = Elf::open(&real).and_then(|elf| match family {
         MpiFamily::IntelMpi => intel_version(&elf),
         MpiFamily::OpenMpi => None,
-        _ => strings::near(elf.constants(), "HYDRA build details", |text| {
-            strings::is_version(text, 2)
-        }),
+        _ => strings::version_near(elf.constants(), "HYDRA build details", 2),
     });
     let prefix = Some(files::text(search::prefix_of(&real)));
     let install = MpiInstall {
@@ -238,32 +224,21 @@ pub(super) fn bare_launcher(launcher: &Path) -> Option<Mpi> {
 
 /// The libmpi that belongs to a launcher or, without one, the one that the environment offers.
 pub(crate) fn default_libmpi(launcher: Option<&Path>, environment: &Environment) -> Option<String> {
-    let job = Job {
-        environment: environment.clone(),
-        ..Job::default()
+    if let Some(own) = launcher.and_then(libmpi_of) {
+        return Some(files::text(own));
+    }
+    let job = Job::in_environment(environment);
+    let any_in = |folder: &PathBuf| any_libmpi_in(std::slice::from_ref(folder));
+    let on_path = job.folders("PATH").iter().find_map(|folder| {
+        SHARED_COMMANDS
+            .iter()
+            .find_map(|name| libmpi_of(&folder.join(name)))
+    });
+    // A module may set only the library path, and then it means more than the system's mpirun.
+    let by_path = job.folders("LD_LIBRARY_PATH").iter().find_map(any_in);
+    let found = match on_path {
+        Some(own) if by_path.is_none() || search::prefix_of(&own) != Path::new("/usr") => Some(own),
+        _ => by_path.or_else(|| search::SYSTEM.iter().find_map(any_in)),
     };
-    let any_in = |folder: &PathBuf| {
-        [true, false]
-            .into_iter()
-            .find_map(|open_mpi| libmpi_in(std::slice::from_ref(folder), open_mpi))
-    };
-    let found = launcher
-        .and_then(libmpi_of)
-        .or_else(|| {
-            let folders = job.folders("PATH");
-            let mut launchers = folders
-                .iter()
-                .flat_map(|folder| ["mpirun", "mpiexec"].map(|name| folder.join(name)));
-            let on_path = launchers.find_map(|launcher| libmpi_of(&launcher));
-            // A module may set only the library path, and then it means more than the system's mpirun.
-            let offered = job.folders("LD_LIBRARY_PATH").iter().find_map(any_in);
-            match on_path {
-                Some(own) if offered.is_none() || search::prefix_of(&own) != Path::new("/usr") => {
-                    Some(own)
-                }
-                _ => offered,
-            }
-        })
-        .or_else(|| search::SYSTEM.iter().find_map(any_in));
     found.map(files::text)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::elf::Elf;
-use super::{library, search, strings};
+use super::search;
 use crate::probe::files;
 use crate::probe::job::Job;
 
@@ -30,7 +30,7 @@ const FOLDERS: [&str; 17] = [
 ];
 
 /// Plugins that bring in a library which the probes try.
-const GATEWAYS: [&str; 7] = [
+const LOADING_PLUGINS: [&str; 7] = [
     "pml_ucx",
     "btl_uct",
     "mtl_ofi",
@@ -55,13 +55,10 @@ impl Layout {
     /// Reads the layout of the installation that `libmpi`, a real path, belongs to.
     pub(super) fn read(job: &Job, elf: &Elf, libmpi: &Path) -> Self {
         let prefix = search::prefix_of(libmpi);
-        let siblings = elf
-            .needed()
-            .into_iter()
-            .filter(|name| library::stem(name).starts_with("libopen-"));
-        let siblings: Vec<_> = siblings
-            .filter_map(|name| Elf::open(&libmpi.with_file_name(name)))
-            .collect();
+        let mut siblings = elf.needed();
+        siblings.retain(|name| name.starts_with("libopen-"));
+        let open = |name| Elf::open(libmpi.with_file_name(name));
+        let siblings: Vec<_> = siblings.iter().filter_map(open).collect();
         let layers = || siblings.iter().chain([elf]);
         let built =
             layers().find_map(|elf| elf.trailing_strings("mca_installdirs_config_component", 17));
@@ -71,27 +68,20 @@ impl Layout {
         let as_built = |name| expand(&built, name, &|_| None, 0);
         let moved = as_built("pkgdatadir").is_some_and(|data| !data.exists())
             && as_built("prefix").is_some_and(|built| files::real(built) != prefix);
-        let in_force = |name| {
-            let chosen = |name: &str| {
-                let variable = job
-                    .variable(&format!("OPAL_{}", name.to_uppercase()))
-                    .map(String::from);
-                variable.or_else(|| (moved && name == "prefix").then(|| files::text(&prefix)))
-            };
-            expand(&built, name, &chosen, 0)
+        let chosen = |name: &str| match job.variable(&format!("OPAL_{}", name.to_uppercase())) {
+            Some(folder) => Some(folder.into()),
+            None => (moved && name == "prefix").then(|| files::text(&prefix)),
         };
+        let in_force = |name| expand(&built, name, &chosen, 0);
         let standard = in_force("pkglibdir").unwrap_or_else(|| libmpi.with_file_name("openmpi"));
-        let own = job
-            .variable("HOME")
-            .map(|home| Path::new(home).join(".openmpi/components"));
+        let own = job.variable("HOME").map(Path::new);
         let mut folders = job.folders("OMPI_MCA_mca_base_component_path");
         if folders.is_empty() {
-            folders.extend([standard].into_iter().chain(own));
+            folders.push(standard);
+            folders.extend(own.map(|home| home.join(".openmpi/components")));
         }
-        let plugins: Vec<_> = folders
-            .iter()
-            .flat_map(|folder| plugins_in(folder))
-            .collect();
+        let entries = folders.iter().flat_map(files::paths);
+        let plugins: Vec<_> = entries.filter_map(plugin).collect();
         let compiled_in = layers().flat_map(|elf| elf.symbols().names(true));
         let compiled_in =
             compiled_in.filter_map(|name| name.strip_prefix("mca_")?.strip_suffix("_component"));
@@ -109,19 +99,17 @@ impl Layout {
     }
 
     /// The plugins through which UCX, libfabric, verbs and PMIx are loaded.
-    pub(super) fn gateways(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(super) fn loading_plugins(&self) -> impl Iterator<Item = &PathBuf> {
         let plugins = self.plugins.iter();
         plugins
-            .filter(|(name, _)| GATEWAYS.iter().any(|start| name.starts_with(start)))
+            .filter(|(name, _)| LOADING_PLUGINS.iter().any(|start| name.starts_with(start)))
             .map(|(_, path)| path)
     }
 
     /// The plugin that holds a copy of PMIx, up to Open MPI 4.
     pub(super) fn bundled_pmix(&self) -> Option<&PathBuf> {
-        self.plugins
-            .iter()
-            .find(|(name, _)| name.starts_with("pmix_pmix"))
-            .map(|(_, path)| path)
+        let mut plugins = self.plugins.iter();
+        Some(&plugins.find(|(name, _)| name.starts_with("pmix_pmix"))?.1)
     }
 
     /// Every version speaks PMIx. Up to 4, two optional components speak Slurm's older protocols.
@@ -134,17 +122,9 @@ impl Layout {
     }
 }
 
-fn plugins_in(folder: &Path) -> Vec<(String, PathBuf)> {
-    let plugin = |file: String| {
-        Some((
-            file.strip_prefix("mca_")?.strip_suffix(".so")?.to_owned(),
-            folder.join(&file),
-        ))
-    };
-    files::names(folder)
-        .into_iter()
-        .filter_map(plugin)
-        .collect()
+fn plugin(path: PathBuf) -> Option<(String, PathBuf)> {
+    let file = files::base_name(&path);
+    Some((file.strip_prefix("mca_")?.strip_suffix(".so")?.into(), path))
 }
 
 /// One folder, with the `${name}` that it starts with filled in.
@@ -154,27 +134,19 @@ fn expand(
     chosen: &dyn Fn(&str) -> Option<String>,
     depth: u8,
 ) -> Option<PathBuf> {
-    let index = FOLDERS
-        .iter()
-        .position(|known| *known == name)
-        .filter(|_| depth < 8)?;
+    let index = FOLDERS.iter().position(|it| *it == name && depth < 8)?;
     let value = chosen(name).or_else(|| built.get(index).cloned())?;
-    match value
-        .strip_prefix("${")
-        .and_then(|rest| rest.split_once('}'))
-    {
-        Some((inner, rest)) => {
-            Some(expand(built, inner, chosen, depth + 1)?.join(rest.trim_start_matches('/')))
-        }
-        None => Some(value.into()),
-    }
+    let Some((inner, rest)) = value.strip_prefix("${").and_then(|it| it.split_once('}')) else {
+        return Some(value.into());
+    };
+    Some(expand(built, inner, chosen, depth + 1)?.join(rest.trim_start_matches('/')))
 }
 
 /// The configure line, which only ompi_info holds.
 pub(super) fn configure_line(prefix: &Path) -> Option<String> {
-    let tool = Elf::open(&prefix.join("bin/ompi_info"))?;
-    let lines = strings::all(tool.constants()).map(|(_, text)| text.trim());
-    lines
+    let tool = Elf::open(prefix.join("bin/ompi_info"))?;
+    tool.strings()
+        .map(str::trim)
         .filter(|text| text.starts_with('\'') && text.contains("'--"))
         .max_by_key(|text| text.len())
         .map(Into::into)

@@ -55,10 +55,9 @@ fn holds(record: &Path, text: &str) -> bool {
 fn conda(prefix: &Path, file: &Path, likely: impl Fn(&str) -> bool) -> Option<Package> {
     let records = prefix.join("conda-meta");
     let entry = format!("\"{}\"", file.strip_prefix(prefix).ok()?.display());
-    let name = files::names(&records)
-        .into_iter()
-        .find(|name| likely(name) && holds(&records.join(name), &entry))?;
-    from_triple("conda", name.strip_suffix(".json")?)
+    let record =
+        files::paths(records).find(|it| likely(&files::base_name(it)) && holds(it, &entry))?;
+    from_triple("conda", files::base_name(record).strip_suffix(".json")?)
 }
 
 fn spack(prefix: &Path) -> Option<Package> {
@@ -67,22 +66,17 @@ fn spack(prefix: &Path) -> Option<Package> {
 
 /// A wheel that installs libraries into its environment's own `lib`.
 fn pip(prefix: &Path, file: &Path, likely: impl Fn(&str) -> bool) -> Option<Package> {
-    let (lib, entry) = (prefix.join("lib"), format!("/{},", files::base_name(file)));
-    let pythons = prefix
-        .join("pyvenv.cfg")
-        .exists()
-        .then(|| files::names(&lib))?;
-    pythons
-        .iter()
-        .filter(|name| name.starts_with("python"))
-        .find_map(|python| {
-            let site = lib.join(python).join("site-packages");
-            let mut names = files::names(&site).into_iter();
-            let record = names
-                .find(|name| likely(name) && holds(&site.join(name).join("RECORD"), &entry))?;
-            let (name, version) = record.strip_suffix(".dist-info")?.split_once('-')?;
-            Some(package("pip", name, Some(version), None))
-        })
+    if !prefix.join("pyvenv.cfg").exists() {
+        return None;
+    }
+    let entry = format!("/{},", files::base_name(file));
+    let record = files::paths(prefix.join("lib"))
+        .filter(|it| files::base_name(it).starts_with("python"))
+        .flat_map(|python| files::paths(python.join("site-packages")))
+        .find(|it| likely(&files::base_name(it)) && holds(&it.join("RECORD"), &entry))?;
+    let record = files::base_name(record);
+    let (name, version) = record.strip_suffix(".dist-info")?.split_once('-')?;
+    Some(package("pip", name, Some(version), None))
 }
 
 fn deb(file: &Path, likely: impl Fn(&str) -> bool) -> Option<Package> {
@@ -95,13 +89,8 @@ fn deb(file: &Path, likely: impl Fn(&str) -> bool) -> Option<Package> {
     static STATUS: LazyLock<String> =
         LazyLock::new(|| files::read("/var/lib/dpkg/status").unwrap_or_default());
     // A list may name /lib where the file is in /usr/lib.
-    let entry = format!(
-        "/{}\n",
-        file.strip_prefix("/usr")
-            .or(file.strip_prefix("/opt"))
-            .ok()?
-            .display()
-    );
+    let below = file.strip_prefix("/usr").or(file.strip_prefix("/opt"));
+    let entry = format!("/{}\n", below.ok()?.display());
     let list = LISTS
         .iter()
         .find(|name| likely(name) && holds(&Path::new(INFO).join(name), &entry))?;
@@ -132,7 +121,11 @@ fn module(loaded: &str, file: &Path) -> Option<Package> {
 fn rpm(job: &Job, file: &Path) -> Option<Package> {
     let tool = Path::new("/usr/bin/rpm");
     let packaged = file.starts_with("/usr") || file.starts_with("/opt");
-    if !packaged || !tool.exists() || Path::new("/var/lib/dpkg/status").exists() {
+    if !packaged
+        || job.request.passive
+        || !tool.exists()
+        || Path::new("/var/lib/dpkg/status").exists()
+    {
         return None;
     }
     // Its database has no form that can be read without it.
@@ -141,11 +134,7 @@ fn rpm(job: &Job, file: &Path) -> Option<Package> {
         .env_clear()
         .args(["-qf", "--qf", "%{NAME}-%{VERSION}-%{RELEASE}\\n"])
         .arg(file);
-    let ran = child::run(command);
-    from_triple(
-        "rpm",
-        ran.output.lines().last().filter(|_| ran.succeeded())?,
-    )
+    from_triple("rpm", child::run(command).answer()?.lines().last()?)
 }
 
 #[cfg(test)]
@@ -154,43 +143,28 @@ mod tests {
 
     #[test]
     fn finds_conda_spack_pip_and_modules() {
-        let root = tempfile::tempdir().unwrap();
-        let write = |path: &str, text: &str| {
-            let path = root.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-        };
-        write("env/conda-meta/mpi-1.0-mpich.json", r#"{"files": []}"#);
-        write(
-            "env/conda-meta/mpich-5.0.2-h76_0.json",
-            r#"{"files": ["lib/libmpi.so.12"]}"#,
+        let root = crate::probe::sysfs_tests::tree(
+            r#"env/conda-meta/mpi-1.0-mpich.json = {"files": []}
+            env/conda-meta/mpich-5.0.2-h76_0.json = {"files": ["lib/libmpi.so.12"]}
+            intel-mpi-2021.1-abcdef/.spack/spec.json = {}
+            venv/pyvenv.cfg = home
+            venv/lib/python3.12/site-packages/mpich-4.3.0.dist-info/RECORD = ../../libmpi.so.12,sha256=x,1"#,
         );
-        write("intel-mpi-2021.1-abcdef/.spack/spec.json", "");
-        write("venv/pyvenv.cfg", "");
-        write(
-            "venv/lib/python3.12/site-packages/mpich-4.3.0.dist-info/RECORD",
-            "../../libmpi.so.12,sha256=x,1",
+        let job = Job::in_environment(
+            &[("LOADEDMODULES".into(), "gcc/12.2:mpi/OpenMPI/4.1.5".into())].into(),
         );
-        let mut job = Job::default();
-        job.environment
-            .insert("LOADEDMODULES".into(), "gcc/12.2:mpi/OpenMPI/4.1.5".into());
-        for (prefix, expected) in [
-            (
-                "env",
-                package("conda", "mpich", Some("5.0.2"), Some("h76_0")),
-            ),
-            (
-                "intel-mpi-2021.1-abcdef",
-                package("spack", "intel-mpi", Some("2021.1"), Some("abcdef")),
-            ),
-            ("venv", package("pip", "mpich", Some("4.3.0"), None)),
-            (
-                "gcc/12.2/openmpi/4.1.5",
-                package("module", "mpi/OpenMPI", Some("4.1.5"), None),
-            ),
-        ] {
+        let check = |prefix: &str, expected| {
             let file = root.path().join(prefix).join("lib/libmpi.so.12");
             assert_eq!(of(&job, &file, Component::Mpi), Some(expected));
-        }
+        };
+        check(
+            "env",
+            package("conda", "mpich", Some("5.0.2"), Some("h76_0")),
+        );
+        check("venv", package("pip", "mpich", Some("4.3.0"), None));
+        let spack = package("spack", "intel-mpi", Some("2021.1"), Some("abcdef"));
+        check("intel-mpi-2021.1-abcdef", spack);
+        let module = package("module", "mpi/OpenMPI", Some("4.1.5"), None);
+        check("gcc/12.2/openmpi/4.1.5", module);
     }
 }

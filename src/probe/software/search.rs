@@ -3,30 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 use super::elf::Elf;
 use crate::probe::files;
 use crate::probe::job::Job;
 
 /// The folders of the loader's cache, and its default ones.
 pub(super) static SYSTEM: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-    let parts = Path::new("/etc/ld.so.conf.d");
-    let parts = files::names(parts)
-        .into_iter()
-        .filter(|name| name.ends_with(".conf"))
-        .map(|name| parts.join(name));
-    let text: Vec<_> = parts
-        .chain(["/etc/ld.so.conf".into()])
-        .filter_map(|file| files::read(file).ok())
-        .collect();
-    let listed = text
-        .iter()
-        .flat_map(|text| text.lines())
-        .map(str::trim)
-        .filter(|line| line.starts_with('/'));
-    listed
-        .chain(["/lib64", "/usr/lib64", "/lib", "/usr/lib"])
-        .map(PathBuf::from)
-        .collect()
+    let parts = files::paths("/etc/ld.so.conf.d").filter(|it| files::text(it).ends_with(".conf"));
+    let parts = parts.chain(["/etc/ld.so.conf".into()]);
+    let text = parts.filter_map(|file| files::read(file).ok()).join("\n");
+    let listed = text.lines().map(str::trim).filter(|it| it.starts_with('/'));
+    let default = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+    listed.chain(default).map(PathBuf::from).collect()
 });
 
 /// The folders that the loader searches on behalf of one file.
@@ -42,30 +32,19 @@ pub(in crate::probe) fn folders_for(elf: &Elf, path: &Path, variable: &[PathBuf]
             .collect()
     };
     let (before, after) = elf.search_paths();
-    [
-        expand(before),
-        variable.to_vec(),
-        expand(after),
-        SYSTEM.clone(),
-    ]
-    .concat()
+    [&expand(before), variable, &expand(after), &SYSTEM].concat()
 }
 
 /// The first file of this name.
 pub(in crate::probe) fn first(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
-    folders
-        .iter()
-        .map(|folder| folder.join(name))
-        .find(|path| path.exists())
+    let mut paths = folders.iter().map(|folder| folder.join(name));
+    paths.find(|path| path.exists())
 }
 
 /// The folders in which an installation may keep its libraries.
-pub(in crate::probe) fn library_folders(prefix: &Path) -> Vec<PathBuf> {
+pub(in crate::probe) fn library_folders(prefix: &Path) -> [PathBuf; 4] {
     let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    ["lib/release", "lib64", "lib", &multiarch]
-        .iter()
-        .map(|folder| prefix.join(folder))
-        .collect()
+    ["lib/release", "lib64", "lib", &multiarch].map(|folder| prefix.join(folder))
 }
 
 /// The installation that holds a library or a program, given its real path.
@@ -82,12 +61,7 @@ pub(in crate::probe) fn prefix_of(file: &Path) -> PathBuf {
 
 /// The folders that hold a library which the loader does not find, the likeliest first.
 pub(super) fn holders(job: &Job, name: &str, program: &Path) -> Vec<String> {
-    let launcher = job
-        .request
-        .invocation
-        .launcher_path
-        .iter()
-        .map(|path| prefix_of(&files::real(job.path(path))));
+    let mut prefixes = Vec::from_iter(job.launcher().map(|it| prefix_of(&files::real(it))));
     let named = [
         "CONDA_PREFIX",
         "VIRTUAL_ENV",
@@ -96,19 +70,10 @@ pub(super) fn holders(job: &Job, name: &str, program: &Path) -> Vec<String> {
         "MPI_HOME",
         "MPI_ROOT",
     ];
-    let named = named
-        .into_iter()
-        .filter_map(|name| job.variable(name))
-        .map(PathBuf::from);
-    let on_path = job
-        .folders("PATH")
-        .into_iter()
-        .map(|folder| files::folder_of(&folder).to_owned());
-    let mut prefixes: Vec<_> = launcher
-        .chain(named)
-        .chain([prefix_of(program)])
-        .chain(on_path)
-        .collect();
+    prefixes.extend(named.iter().filter_map(|it| job.variable(it)).map_into());
+    prefixes.push(prefix_of(program));
+    let on_path = job.folders("PATH");
+    prefixes.extend(on_path.iter().map(|it| files::folder_of(it).into()));
     let multiarch = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let parents = [
         "/usr/lib64",
@@ -118,27 +83,17 @@ pub(super) fn holders(job: &Job, name: &str, program: &Path) -> Vec<String> {
         "/opt/amazon",
         "/opt/intel/oneapi/mpi",
     ];
-    for parent in parents.map(Path::new) {
-        let names = files::names(parent)
-            .into_iter()
-            .filter(|name| !name.starts_with("lib"));
-        prefixes.extend(names.map(|name| parent.join(name)));
-    }
+    let inside = parents.into_iter().flat_map(files::paths);
+    prefixes.extend(inside.filter(|it| !files::base_name(it).starts_with("lib")));
     let folders = prefixes.iter().flat_map(|prefix| library_folders(prefix));
     let beside = [files::folder_of(program).to_owned()];
     let machine = Elf::open(program).map(|elf| elf.machine);
-    let mut holders = Vec::new();
-    for folder in folders
+    folders
         .chain(beside)
         .chain(job.folders("LIBRARY_PATH"))
         .chain(SYSTEM.clone())
-    {
-        if Elf::open(&folder.join(name)).is_some_and(|elf| Some(elf.machine) == machine) {
-            let folder = files::text(files::real(folder));
-            if !holders.contains(&folder) {
-                holders.push(folder);
-            }
-        }
-    }
-    holders
+        .filter(|it| Elf::open(it.join(name)).is_some_and(|elf| Some(elf.machine) == machine))
+        .map(|folder| files::text(files::real(folder)))
+        .unique()
+        .collect()
 }

@@ -21,19 +21,25 @@ pub(in crate::probe) fn all(bytes: &[u8]) -> impl Iterator<Item = (usize, &str)>
         .filter_map(|(offset, run)| Some((offset, str::from_utf8(run).ok()?)))
 }
 
-/// The text that follows the first occurrence of `start`.
-pub(super) fn after<'a>(bytes: &'a [u8], start: &str) -> Option<&'a str> {
+/// The word that follows the first occurrence of `start`.
+pub(super) fn word_after(bytes: &[u8], start: &str) -> Option<String> {
     let rest = bytes.get(memmem::find(bytes, start.as_bytes())? + start.len()..)?;
-    str::from_utf8(rest.split(|&byte| !is_text(byte)).next()?).ok()
+    let word = rest.split(|byte| !byte.is_ascii_graphic()).next()?;
+    String::from_utf8(word.into()).ok()
 }
 
-/// The string closest to `landmark` that `wanted` accepts.
+/// The version of at least `least` numbers that is closest to `anchor`.
+pub(super) fn version_near(bytes: &[u8], anchor: &str, least: usize) -> Option<String> {
+    near(bytes, anchor, |text| is_version(text, least))
+}
+
+/// The string closest to `anchor` that `wanted` accepts.
 pub(in crate::probe) fn near(
     bytes: &[u8],
-    landmark: &str,
+    anchor: &str,
     wanted: impl Fn(&str) -> bool,
 ) -> Option<String> {
-    let place = memmem::find(bytes, landmark.as_bytes())?;
+    let place = memmem::find(bytes, anchor.as_bytes())?;
     let start = place.saturating_sub(NEAR);
     let found = all(&bytes[start..bytes.len().min(place + NEAR)]).filter(|(_, text)| wanted(text));
     found
@@ -43,20 +49,14 @@ pub(in crate::probe) fn near(
 
 /// Whether `text` is a version of at least `least` and at most three numbers, such as `2.0.2rc1-git`.
 pub(super) fn is_version(text: &str, least: usize) -> bool {
-    let end = text
-        .find(|c: char| !c.is_ascii_digit() && c != '.')
-        .unwrap_or(text.len());
-    let (numbers, tag) = text.split_at(end);
+    let tag = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let numbers = || text[..text.len() - tag.len()].split('.');
     let tags = ["rc", "a", "b", "-git", "-rc", "amzn", "-impi"];
-    (least..=3).contains(&numbers.split('.').count())
-        && numbers
-            .split('.')
-            .all(|number| (1..=4).contains(&number.len()))
-        && !numbers.starts_with('0')
-        && (tag.is_empty()
-            || tag.len() < 12
-                && !tag.contains(' ')
-                && tags.iter().any(|start| tag.starts_with(start)))
+    let is_known = tags.iter().any(|start| tag.starts_with(start));
+    (least..=3).contains(&numbers().count())
+        && numbers().all(|number| (1..=4).contains(&number.len()))
+        && !text.starts_with('0')
+        && (tag.is_empty() || is_known && tag.len() < 12 && !tag.contains(' '))
 }
 
 /// The first version of three numbers. A byte of other data may stand right before it.

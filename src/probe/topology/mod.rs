@@ -6,6 +6,8 @@ pub(super) mod xml;
 use std::path::Path;
 use std::process::Command;
 
+use itertools::Itertools;
+
 use super::child::{self, End, Ran};
 use super::job::{self, Job};
 use super::software::Software;
@@ -29,45 +31,31 @@ const OPTIONAL: [&str; 8] = [
 
 pub(super) fn examine(job: &Job, software: &Software, gaps: &mut Vec<Gap>) -> Option<Topology> {
     let root = Path::new("/");
-    let mut copies = software
-        .executables()
-        .filter_map(|executable| executable.library(Component::Hwloc));
+    let mut copies = software.copies_of(Component::Hwloc);
     let library = copies.find(|library| library.found_by != FoundBy::Bundled);
     let discovery = Discovery { job, library };
     let (mut ran, mut broken_component) = (discovery.run(&[]), None);
-    if let Some(first) = ran
-        .as_ref()
-        .filter(|ran| matches!(ran.end, End::Hung | End::Killed(_)))
+    if let Some(first) = ran.as_ref().filter(|_| discovery.is_the_jobs())
+        && !first.succeeded()
     {
-        if discovery.is_the_jobs() {
-            gaps.push(first.end.gap("hwloc", "discovering the topology"));
-            (broken_component, ran) = discovery.find_culprit(&first.output).unzip();
+        gaps.push(first.gap("hwloc", "discovering the topology"));
+        if matches!(first.end, End::Hung | End::Killed(_)) {
+            (broken_component, ran) = discovery.find_broken_component(&first.output).unzip();
         }
-    } else if let Some(failed) = ran
-        .as_ref()
-        .filter(|ran| !ran.succeeded() && discovery.is_the_jobs())
-    {
-        gaps.push(failed.gap("hwloc", "discovering the topology"));
     }
     let output = ran.map(|ran| ran.output).unwrap_or_default();
-    let by_hwloc: Option<Topology> = output
-        .lines()
-        .rev()
-        .find_map(|line| serde_json::from_str(line).ok());
+    let mut lines = output.lines().rev();
+    let by_hwloc: Option<Topology> = lines.find_map(|line| serde_json::from_str(line).ok());
     let by_kernel = sysfs::read(root);
     // hwloc before 2.1 knows no dies, and it finds GPUs only through optional plugins.
     let dies = by_kernel.as_ref().map_or(0, |topology| topology.dies);
     let mut topology = by_hwloc
         .or(by_kernel)
         .or_else(|| broken_component.as_ref().map(|_| Topology::default()))?;
-    topology
-        .devices
-        .extend(gpu::cards(root).into_iter().map(|(_, card)| card));
-    Some(Topology {
-        dies,
-        broken_component,
-        ..topology
-    })
+    let cards = gpu::cards(root).into_iter();
+    topology.devices.extend(cards.map(|(_, card)| card));
+    (topology.dies, topology.broken_component) = (dies, broken_component);
+    Some(topology)
 }
 
 /// Discovery in a child.
@@ -80,28 +68,25 @@ struct Discovery<'a> {
 impl Discovery<'_> {
     /// Whether the job makes this same discovery, so that what goes wrong here goes wrong there.
     fn is_the_jobs(&self) -> bool {
-        self.library.is_some()
-            && ["HWLOC_XMLFILE", "HWLOC_SYNTHETIC"]
-                .iter()
-                .all(|name| self.job.variable(name).is_none())
+        let is_unset = |name| self.job.variable(name).is_none();
+        self.library.is_some() && is_unset("HWLOC_XMLFILE") && is_unset("HWLOC_SYNTHETIC")
     }
 
     /// Through the helper, which also describes the node, or else through dlopen.
     fn run(&self, without: &[&str]) -> Option<Ran> {
+        if self.job.request.passive {
+            return None;
+        }
         let helper = job::own_file().with_file_name(HELPER);
-        let fits = self
-            .library
-            .is_none_or(|library| library.name == HELPER_LIBRARY);
+        let fits = self.library.is_none_or(|it| it.name == HELPER_LIBRARY);
         let by_helper = (fits && helper.is_file()).then(|| {
             let mut command = self.job.command(helper);
-            let own = self
-                .library
-                .map(|library| files::folder_of(Path::new(&library.path)).to_owned());
-            let folders = own.into_iter().chain(self.job.folders("LD_LIBRARY_PATH"));
-            command.env(
-                "LD_LIBRARY_PATH",
-                std::env::join_paths(folders).unwrap_or_default(),
-            );
+            let mut folders = self.job.folders("LD_LIBRARY_PATH");
+            if let Some(own) = self.library {
+                folders.insert(0, files::folder_of(Path::new(&own.path)).into());
+            }
+            let path = std::env::join_paths(folders).unwrap_or_default();
+            command.env("LD_LIBRARY_PATH", path);
             self.discover(command, without)
         });
         let unusable = |ran: &Ran| matches!(ran.end, End::Exited(1..) | End::NotStarted(_));
@@ -122,26 +107,22 @@ impl Discovery<'_> {
         }
         if !without.is_empty() {
             let left_out = without.iter().map(|name| format!("-{name}"));
-            let list: Vec<_> = left_out
-                .chain(self.job.variable("HWLOC_COMPONENTS").map(Into::into))
-                .collect();
-            command.env("HWLOC_COMPONENTS", list.join(","));
+            let own = self.job.variable("HWLOC_COMPONENTS").map(Into::into);
+            command.env("HWLOC_COMPONENTS", left_out.chain(own).join(","));
         }
         child::run(command)
     }
 
     /// The component without which discovery finishes, and that discovery.
-    fn find_culprit(&self, log: &str) -> Option<(String, Ran)> {
-        let present: Vec<_> = OPTIONAL
-            .into_iter()
-            .filter(|name| log.contains(&format!("`{name}'")))
-            .collect();
+    fn find_broken_component(&self, log: &str) -> Option<(String, Ran)> {
+        let mut present = OPTIONAL.to_vec();
+        present.retain(|name| log.contains(&format!("`{name}'")));
         let without = |names: &[&str]| self.run(names).filter(Ran::succeeded);
         let (first, rest) = present.split_first()?;
         if let Some(ran) = without(&[first]) {
             return Some(((*first).into(), ran));
         }
-        // Each wrong guess costs a hang, so first see whether any guess can be right.
+        // Each wrong guess costs a timeout, so first check that leaving them all out helps.
         without(&present)?;
         rest.iter()
             .find_map(|name| Some(((*name).into(), without(&[name])?)))

@@ -1,5 +1,7 @@
 //! The topology file that the job is handed, tried with the job's own hwloc.
 
+use itertools::Itertools;
+
 use crate::case::{Component, FoundBy, Gap, Library, Setting, TopologyXml, version_in};
 use crate::probe::job::Job;
 use crate::probe::software::Software;
@@ -18,59 +20,38 @@ pub(in crate::probe) fn examine(
     settings: &[Setting],
     gaps: &mut Vec<Gap>,
 ) -> Option<TopologyXml> {
-    let named = |name: &&str| {
-        settings.iter().find(|setting| {
-            setting.name == *name && !setting.overridden && !setting.value.is_empty()
-        })
-    };
+    let named = |name: &&str| Setting::find(settings, name);
     let setting = SETTINGS
         .iter()
         .filter(|name| name.starts_with("HWLOC_") || software.open_mpi_configuration.is_some())
         .find_map(named)?;
     let path = job.path(&setting.value);
     let text = files::read(&path).map_err(|error| files::reason(&error));
-    let file = TopologyXml {
+    let mut file = TopologyXml {
         path: setting.value.clone(),
         setting: setting.name.clone(),
         format_version: text.as_deref().ok().and_then(format_version),
+        error: text.as_ref().err().cloned(),
         ..TopologyXml::default()
     };
-    let mut readers: Vec<_> = software
-        .executables()
-        .filter_map(|executable| executable.library(Component::Hwloc))
-        .collect();
-    readers.dedup_by_key(|reader| &reader.real_path);
-    let mut results = readers.into_iter().map(|reader| {
+    let readers = software.copies_of(Component::Hwloc);
+    for (at, reader) in readers.unique_by(|it| &it.real_path).enumerate() {
         let bundled = reader.found_by == FoundBy::Bundled;
         let refusal = match &text {
             Err(reason) => Some(Refusal::of(reason)),
-            Ok(text) if bundled => foreseen(text, reader.version.as_deref()),
+            Ok(text) if bundled => known_refusal(text, reader.version.as_deref()),
             Ok(text) => tried(job, reader, &files::text(&path), text, gaps),
         };
-        let (error, rejected_object) = refusal.map_or((None, None), |refusal| {
-            (Some(refusal.reason), refusal.object)
-        });
-        TopologyXml {
-            reader_version: reader.version.clone(),
-            reader_bundled: bundled,
-            error,
-            rejected_object,
-            ..file.clone()
+        // Report the program's hwloc, unless only the launcher's fails.
+        if at == 0 || refusal.is_some() {
+            (file.reader_version, file.reader_bundled) = (reader.version.clone(), bundled);
         }
-    });
-    // The program's hwloc speaks for the job, unless only the launcher's fails.
-    let Some(first) = results.next() else {
-        return Some(TopologyXml {
-            error: text.clone().err(),
-            ..file.clone()
-        });
-    };
-    if first.error.is_some() {
-        return Some(first);
+        if let Some(refusal) = refusal {
+            (file.error, file.rejected_object) = (Some(refusal.reason), refusal.object);
+            break;
+        }
     }
-    results
-        .find(|result| result.error.is_some())
-        .or(Some(first))
+    Some(file)
 }
 
 /// Why a file cannot be read.
@@ -106,29 +87,22 @@ fn format_version(text: &str) -> Option<String> {
 }
 
 /// What is known to stop a version of hwloc. A bundled copy cannot be called, so this stands in.
-fn foreseen(text: &str, reader: Option<&str>) -> Option<Refusal> {
+fn known_refusal(text: &str, reader: Option<&str>) -> Option<Refusal> {
     let Some(format) = format_version(text) else {
         return Some(Refusal::of("it is not an hwloc topology"));
     };
     if !text.contains("</topology>") {
         return Some(Refusal::of("the file is cut short"));
     }
-    let too_new = [(">=2", "<2"), (">=3", "<2.10")]
-        .iter()
-        .any(|(formats, readers)| {
-            version_in(Some(&format), formats) && version_in(reader, readers)
-        });
-    let object = ["Die", "MemCache"]
-        .into_iter()
-        .find(|object| text.contains(&format!("type=\"{object}\"")));
-    if too_new {
-        return Some(Refusal::of(format!(
-            "XML format {format} is newer than this hwloc"
-        )));
+    let is_past =
+        |formats, readers| version_in(Some(&format), formats) && version_in(reader, readers);
+    if is_past(">=2", "<2") || is_past(">=3", "<2.10") {
+        let reason = format!("XML format {format} is newer than this hwloc");
+        return Some(Refusal::of(reason));
     }
-    object
-        .filter(|_| version_in(reader, "<2.0.4"))
-        .map(Refusal::of_object)
+    let mut objects = ["Die", "MemCache"].into_iter();
+    let object = objects.find(|object| text.contains(&format!("type=\"{object}\"")))?;
+    version_in(reader, "<2.0.4").then(|| Refusal::of_object(object))
 }
 
 fn tried(
@@ -151,7 +125,7 @@ fn tried(
         None => {
             gaps.push(ran.gap("hwloc-xml", "reading the topology file"));
             let crashed = matches!(ran.end, child::End::Killed(_));
-            return foreseen(text, reader.version.as_deref())
+            return known_refusal(text, reader.version.as_deref())
                 .or_else(|| crashed.then(|| Refusal::of(format!("hwloc {}", ran.end.describe()))));
         }
     };
@@ -159,12 +133,10 @@ fn tried(
         .iter()
         .find_map(|line| line.split_once("unrecognized object type string "));
     let said = || Refusal::of(lines.first().map_or("hwloc rejects it", |line| line.trim()));
-    Some(
-        object
-            .map(|(_, object)| Refusal::of_object(object.trim()))
-            .or_else(|| foreseen(text, reader.version.as_deref()))
-            .unwrap_or_else(said),
-    )
+    match object {
+        Some((_, object)) => Some(Refusal::of_object(object.trim())),
+        None => known_refusal(text, reader.version.as_deref()).or(Some(said())),
+    }
 }
 
 #[cfg(test)]
@@ -174,22 +146,15 @@ mod tests {
     #[test]
     fn knows_which_version_reads_what() {
         let die = r#"<topology version="2.0"><object type="Die"/></topology>"#;
-        assert_eq!(
-            foreseen(die, Some("2.0.2rc1-git")),
-            Some(Refusal::of_object("Die"))
-        );
-        assert_eq!(foreseen(die, Some("2.0.4")), None);
-        assert_eq!(foreseen(die, None), None);
-        assert!(
-            foreseen(die, Some("1.11.7"))
-                .unwrap()
-                .reason
-                .contains("format 2.0")
-        );
+        let refusal = |version| known_refusal(die, Some(version)).unwrap();
+        assert_eq!(refusal("2.0.2rc1-git"), Refusal::of_object("Die"));
+        assert_eq!(known_refusal(die, Some("2.0.4")), None);
+        assert_eq!(known_refusal(die, None), None);
+        assert!(refusal("1.11.7").reason.contains("format 2.0"));
         let third = r#"<topology version="3.0"></topology>"#;
-        assert!(foreseen(third, Some("2.9.0")).is_some());
-        assert_eq!(foreseen(third, Some("2.11.2rc2-git")), None);
-        assert_eq!(foreseen("<topology></topology>", Some("1.11.7")), None);
-        assert!(foreseen("<topology><object", Some("2.7.1")).is_some());
+        assert!(known_refusal(third, Some("2.9.0")).is_some());
+        assert_eq!(known_refusal(third, Some("2.11.2rc2-git")), None);
+        assert_eq!(known_refusal("<topology></topology>", Some("1.11.7")), None);
+        assert!(known_refusal("<topology><object", Some("2.7.1")).is_some());
     }
 }

@@ -1,8 +1,9 @@
 //! What can be compared between two runs: a node's traits and the launch, without noise.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 
-use crate::case::{Case, Invocation, Node, Resource, ranges};
+use crate::case::{Case, CaseKind, Invocation, Node, Resource, note, ranges};
 use crate::command;
 use crate::report::ticket::amount;
 
@@ -46,11 +47,8 @@ pub(super) fn of_node(case: &Case, node: &Node) -> Facts {
         facts.insert(format!("limit {resource}"), amount(*resource, limit.soft));
     }
     // The kernel sets this one from the amount of memory, so it drifts.
-    if node
-        .limits
-        .get(&Resource::Nproc)
-        .is_some_and(|limit| limit.soft.is_none_or(|soft| soft > 16_384))
-    {
+    let nproc = node.limits.get(&Resource::Nproc);
+    if nproc.is_some_and(|limit| limit.soft.is_none_or(|soft| soft > 16_384)) {
         facts.insert("limit nproc".into(), "over 16384".into());
     }
     for (name, value) in &node.environment {
@@ -64,37 +62,21 @@ pub(super) fn of_node(case: &Case, node: &Node) -> Facts {
         facts.insert(format!("module {name}"), version.into());
     }
     let cpus = ranges::expand_numbers(&node.system.allowed_cpus).len();
-    let slurm = node.slurm.as_ref();
-    let more = [
-        (
-            "system user",
-            Some(
-                if node.system.uid == 0 {
-                    "root"
-                } else {
-                    "not root"
-                }
-                .into(),
-            ),
-        ),
-        ("system allowed CPUs", (cpus > 0).then(|| cpus.to_string())),
-        (
-            "system Slurm",
-            slurm.and_then(|slurm| slurm.version.clone()),
-        ),
-        (
+    let is_root = node.system.uid == 0;
+    let user = if is_root { "root" } else { "not root" };
+    note(&mut facts, "system user", Some(user));
+    note(&mut facts, "system allowed CPUs", NonZero::new(cpus));
+    if let Some(slurm) = &node.slurm {
+        note(&mut facts, "system Slurm", slurm.version.as_ref());
+        note(
+            &mut facts,
             "launcher MpiDefault",
-            slurm.and_then(|slurm| slurm.mpi_default.clone()),
-        ),
-        (
-            "topology XML",
-            node.topology_xml.as_ref().and_then(|xml| xml.error.clone()),
-        ),
-    ];
-    facts.extend(
-        more.into_iter()
-            .filter_map(|(name, value)| Some((name.into(), value?))),
-    );
+            slurm.mpi_default.as_ref(),
+        );
+    }
+    if let Some(xml) = &node.topology_xml {
+        note(&mut facts, "topology XML", xml.error.as_ref());
+    }
     generalize(case, facts)
 }
 
@@ -105,36 +87,24 @@ pub(super) fn of_launch(case: &Case) -> Facts {
     if let Some(launch) = &case.invocation {
         let path = launch.launcher_path.as_ref().unwrap_or(&launch.launcher);
         let mpi = launcher.and_then(|launcher| launcher.mpi.as_ref());
-        let mpi = mpi.map(|mpi| {
-            format!(
-                " ({} {})",
-                mpi.family.title(),
-                mpi.version.as_deref().unwrap_or("?")
-            )
+        let described = mpi.map_or(path.clone(), |mpi| {
+            let version = mpi.version.as_deref().unwrap_or("?");
+            format!("{path} ({} {version})", mpi.family.title())
         });
-        facts.insert(
-            "launcher".into(),
-            format!("{path}{}", mpi.unwrap_or_default()),
-        );
+        facts.insert("launcher".into(), described);
         facts.insert("wrapper".into(), command::join(&launch.prefix));
-        if let Some((program, arguments)) = launch
-            .program
-            .split_first()
-            .filter(|_| case.kind != crate::case::CaseKind::Check)
+        if let [program, arguments @ ..] = &launch.program[..]
+            && case.kind != CaseKind::Check
         {
-            facts.insert(
-                "program".into(),
-                launch.program_path.as_ref().unwrap_or(program).clone(),
-            );
+            let path = launch.program_path.as_ref().unwrap_or(program);
+            facts.insert("program".into(), path.clone());
             facts.insert("arguments".into(), command::join(arguments));
         }
         add_options(&mut facts, launch, case.rank_node());
     }
     for shared in &case.cluster.shared_addresses {
-        facts.insert(
-            format!("interface {} address", shared.interface),
-            "the same on several nodes".into(),
-        );
+        let name = format!("interface {} address", shared.interface);
+        facts.insert(name, "the same on several nodes".into());
     }
     for silent in &case.cluster.silent {
         facts.insert(format!("node {}", silent.hosts), silent.reason.clone());
@@ -145,13 +115,9 @@ pub(super) fn of_launch(case: &Case) -> Facts {
 
 fn add_options(facts: &mut Facts, launch: &Invocation, node: Option<&Node>) {
     let settings = || node.iter().flat_map(|node| &node.settings);
-    for option in launch
-        .options
-        .iter()
-        .filter(|option| !LABELS.contains(&option.key()))
-    {
+    for option in &launch.options {
         let typed = option.words().join(" ");
-        if settings().any(|setting| setting.place == typed) {
+        if LABELS.contains(&option.key()) || settings().any(|setting| setting.place == typed) {
             continue;
         }
         let (name, value) = match &option.values[..] {
@@ -159,11 +125,9 @@ fn add_options(facts: &mut Facts, launch: &Invocation, node: Option<&Node>) {
             [value] => (option.name.clone(), value.clone()),
             [parameter, rest @ ..] => (format!("{} {parameter}", option.name), rest.join(" ")),
         };
-        let name = if ["n", "np", "ntasks"].contains(&option.key()) {
-            "-n".into()
-        } else {
-            name
-        };
+        let role = launch.family.record().syntax.and_then(|it| it.role(option));
+        let is_ranks = role == Some(command::Role::Ranks);
+        let name = if is_ranks { "-n" } else { &name };
         let all = facts.entry(format!("option {name}")).or_default();
         *all = format!("{all} {value}").trim_start().into();
     }
@@ -175,21 +139,16 @@ fn generalize(case: &Case, mut facts: Facts) -> Facts {
     let job = system.and_then(|system| system.job_id.as_ref());
     let job = job.or(case.run.as_ref().and_then(|run| run.job_id.as_ref()));
     let home = system.and_then(|system| system.home.as_ref());
-    let folder = |path: Option<&String>| {
-        path.filter(|path| path.len() > 1)
-            .map(|path| format!("{path}/"))
-    };
+    let folder = |path: Option<&String>| path.filter(|it| it.len() > 1).map(|it| format!("{it}/"));
     let own = [
         (folder(case.folder.as_ref()), "./"),
         (folder(home), "~/"),
         (job.filter(|id| id.len() >= 4).cloned(), "JOBID"),
     ];
-    for value in facts.values_mut() {
-        for (text, general) in own
-            .iter()
-            .filter_map(|(text, general)| Some((text.as_ref()?, general)))
-        {
-            *value = value.replace(text, general);
+    for (text, general) in own {
+        let Some(text) = text else { continue };
+        for value in facts.values_mut() {
+            *value = value.replace(&text, general);
         }
     }
     facts

@@ -6,6 +6,7 @@ mod rank;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::text::{finish, wrap};
@@ -59,32 +60,23 @@ impl Diff {
         secrets.mask(&mut both);
         if anonymize {
             let mut pseudonyms = Pseudonyms::default();
+            pseudonyms.learn_process();
             both.iter_mut()
                 .for_each(|report| pseudonyms.learn(&mut report.case));
             pseudonyms.replace(&mut both);
         }
         let [good, bad] = both.try_into().unwrap_or_default();
-        let scored = differences(&good.case, &bad.case)
-            .into_iter()
-            .map(|difference| {
-                let score = rank::score(&difference, bad.diagnosis.root_cause());
-                (
-                    Reverse(score),
-                    Difference {
-                        suspect: score >= rank::NAMED,
-                        ..difference
-                    },
-                )
-            });
-        let scored: BTreeSet<_> = scored.collect();
+        let mut scored = BTreeSet::new();
+        for mut difference in differences(&good.case, &bad.case) {
+            let score = rank::score(&difference, bad.diagnosis.root_cause());
+            difference.suspect = score >= rank::NAMED;
+            scored.insert((Reverse(score), difference));
+        }
         Self {
             schema: SCHEMA,
             good: Side::new(&good),
             bad: Side::new(&bad),
-            differences: scored
-                .into_iter()
-                .map(|(_, difference)| difference)
-                .collect(),
+            differences: scored.into_iter().map(|(_, it)| it).collect(),
         }
     }
 
@@ -103,26 +95,18 @@ impl Diff {
             lines.extend(difference.lines(at + 1));
         }
         let more = self.differences.len().saturating_sub(MOST_SHOWN);
-        let notes = [
-            (
-                self.differences.is_empty(),
-                "Nothing that was recorded differs in a way that bears on MPI.".into(),
-            ),
-            (
-                more > 0,
-                format!("Left out: {more} more. --format json gives all."),
-            ),
-            (
-                !(self.good.probed && self.bad.probed),
-                "One of the runs has no facts about its nodes, so those were not compared.".into(),
-            ),
-            (
-                self.good.outcome.start_up_failed() && self.bad.outcome == Outcome::Ok,
-                "The first run is the one that failed. Give the good one first.".into(),
-            ),
-        ];
-        for (_, note) in notes.iter().filter(|(applies, _)| *applies) {
-            lines.extend(wrap(note, "", ""));
+        let mut note = |text: &str| lines.extend(wrap(text, "", ""));
+        if self.differences.is_empty() {
+            note("Nothing that was recorded differs in a way that bears on MPI.");
+        }
+        if more > 0 {
+            note(&format!("Left out: {more} more. --format json gives all."));
+        }
+        if !(self.good.probed && self.bad.probed) {
+            note("One of the runs has no facts about its nodes, so those were not compared.");
+        }
+        if self.good.outcome.start_up_failed() && self.bad.outcome == Outcome::Ok {
+            note("The first run is the one that failed. Give the good one first.");
         }
         lines.push(String::new());
         lines.push(format!("The good run: {}", safe(&self.good.verdict)));
@@ -149,78 +133,54 @@ impl Side {
 
 impl Difference {
     fn lines(&self, number: usize) -> Vec<String> {
-        let suspect = if self.suspect {
-            "  <- the diagnosis points at this"
-        } else {
-            ""
-        };
-        let mut lines = vec![format!("{number:>2}. {}{suspect}", safe(&self.what))];
-        let (good, bad) = (self.good.as_deref(), self.bad.as_deref());
-        let mut rows = vec![
-            ("good", good.unwrap_or("(none)").into()),
-            ("bad", bad.unwrap_or("(none)").into()),
-        ];
-        if let Some((good, bad)) = good.zip(bad).filter(|_| self.what.ends_with("PATH")) {
-            let only = |own: &str, other: &str| {
-                words::list(
-                    own.split(':')
-                        .filter(|entry| !other.split(':').any(|each| each == *entry)),
-                )
-            };
-            rows.extend(
-                [("added", only(bad, good)), ("dropped", only(good, bad))]
-                    .into_iter()
-                    .filter(|(_, list)| !list.is_empty()),
-            );
+        let mut lines = vec![format!("{number:>2}. {}", safe(&self.what))];
+        if self.suspect {
+            lines[0] += "  <- the diagnosis points at this";
         }
-        rows.extend(self.set_in.clone().map(|place| ("set in", place)));
-        rows.extend(self.nodes.clone().map(|nodes| ("only on", nodes)));
-        lines.extend(
-            rows.iter()
-                .map(|(label, text)| format!("    {label:8}{}", safe(text))),
-        );
+        let mut row = |label: &str, text: Option<&str>| {
+            lines.extend(text.map(|text| format!("    {label:8}{}", safe(text))));
+        };
+        let (good, bad) = (self.good.as_deref(), self.bad.as_deref());
+        row("good", good.or(Some("(none)")));
+        row("bad", bad.or(Some("(none)")));
+        if let Some((good, bad)) = good.zip(bad).filter(|_| self.what.ends_with("PATH")) {
+            for (label, own, other) in [("added", bad, good), ("dropped", good, bad)] {
+                let others: BTreeSet<_> = other.split(':').collect();
+                let only = words::list(own.split(':').filter(|entry| !others.contains(entry)));
+                row(label, Some(only.as_str()).filter(|list| !list.is_empty()));
+            }
+        }
+        row("set in", self.set_in.as_deref());
+        row("only on", self.nodes.as_deref());
         lines
     }
 }
 
 fn differences(good: &Case, bad: &Case) -> Vec<Difference> {
     let mut all = compare(&[facts::of_launch(good)], &facts::of_launch(bad), None);
-    let usual: Vec<_> = good
-        .nodes
-        .iter()
-        .map(|group| facts::of_node(good, &group.node))
-        .collect();
+    let groups = good.nodes.iter();
+    let usual: Vec<_> = groups.map(|it| facts::of_node(good, &it.node)).collect();
     let mut on_nodes: BTreeMap<Difference, Vec<&str>> = BTreeMap::new();
     for group in &bad.nodes {
         for difference in compare(&usual, &facts::of_node(bad, &group.node), Some(&group.node)) {
             on_nodes.entry(difference).or_default().push(&group.hosts);
         }
     }
-    if good.launch_node.is_some() || bad.launch_node.is_some() {
-        let facts = |case: &Case| case.launcher_node().map(|node| facts::of_node(case, node));
-        let both = facts(good).zip(facts(bad));
-        let own = both
-            .into_iter()
-            .flat_map(|(good, facts)| compare(&[good], &facts, bad.launcher_node()));
-        let own = own.filter(|difference| !on_nodes.contains_key(difference));
-        all.extend(own.map(|difference| Difference {
-            nodes: Some("the launch node".into()),
-            ..difference
-        }));
-    }
-    all.extend(on_nodes.into_iter().map(|(difference, lists)| {
-        let hosts = || {
-            lists
-                .iter()
-                .flat_map(|list| ranges::expand_hosts(list))
-                .take(1 << 20)
-        };
-        let nodes = (lists.len() < bad.nodes.len()).then(|| ranges::fold_hosts(hosts()));
-        Difference {
-            nodes,
-            ..difference
+    if (good.launch_node.is_some() || bad.launch_node.is_some())
+        && let Some((before, node)) = good.launcher_node().zip(bad.launcher_node())
+    {
+        let usual = [facts::of_node(good, before)];
+        for mut difference in compare(&usual, &facts::of_node(bad, node), Some(node)) {
+            if !on_nodes.contains_key(&difference) {
+                difference.nodes = Some("the launch node".into());
+                all.push(difference);
+            }
         }
-    }));
+    }
+    for (mut difference, lists) in on_nodes {
+        difference.nodes = (lists.len() < bad.nodes.len()).then(|| ranges::merge_hosts(lists));
+        all.push(difference);
+    }
     all
 }
 
@@ -229,10 +189,8 @@ fn compare(good: &[Facts], bad: &Facts, node: Option<&Node>) -> Vec<Difference> 
     let Some(usual) = good.first() else {
         return Vec::new();
     };
-    let names: BTreeSet<_> = usual.keys().chain(bad.keys()).collect();
-    let differing = names
-        .into_iter()
-        .filter(|name| good.iter().all(|facts| facts.get(*name) != bad.get(*name)));
+    let names = usual.keys().merge(bad.keys()).dedup();
+    let differing = names.filter(|name| good.iter().all(|it| it.get(*name) != bad.get(*name)));
     let differences = differing.map(|name| {
         let setting = name
             .strip_prefix("setting ")

@@ -5,6 +5,7 @@ use crate::case::{Category, Change, Finding};
 
 /// What a user or an administrator changes comes before what follows from it.
 const KINDS: &[&str] = &[
+    "module",
     "setting",
     "launcher",
     "library",
@@ -13,7 +14,6 @@ const KINDS: &[&str] = &[
     "port",
     "option",
     "variable",
-    "module",
     "node",
     "network",
     "transport",
@@ -29,15 +29,9 @@ const KINDS: &[&str] = &[
 
 /// Higher for a difference that the failed run's root cause points at.
 pub(super) fn score(difference: &Difference, cause: Option<&Finding>) -> usize {
-    let (kind, name) = difference
-        .what
-        .split_once(' ')
-        .unwrap_or((&difference.what, ""));
-    let base = KINDS
-        .iter()
-        .rev()
-        .position(|known| *known == kind)
-        .unwrap_or(0);
+    let what = &difference.what;
+    let (kind, name) = what.split_once(' ').unwrap_or((what, ""));
+    let base = KINDS.iter().rev().position(|it| *it == kind).unwrap_or(0);
     let mut words = name.split('_').map(str::to_uppercase);
     let only_logs = words.any(|word| ["LOG", "VERBOSE", "DEBUG"].contains(&word.as_str()));
     let base = match is_alarming(difference, kind) {
@@ -52,20 +46,12 @@ pub(super) fn score(difference: &Difference, cause: Option<&Finding>) -> usize {
     let value = value.split(" (").next().unwrap_or_default();
     let names = |text: &str| mentions(text, name) || value.len() >= 6 && mentions(text, value);
     let mut changes = cause.fixes.iter().filter_map(|fix| fix.change.as_ref());
-    let signs = [
-        (names(&cause.title), 200),
-        (changes.any(|change| touches(change, kind, name)), 150),
-        (
-            names(&cause.explanation) || cause.evidence.iter().any(|item| names(&item.text)),
-            NAMED,
-        ),
-        (fits(cause.category, kind, name), 60),
-    ];
-    base + signs
-        .iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, points)| points)
-        .sum::<usize>()
+    let is_cited = names(&cause.explanation) || cause.evidence.iter().any(|it| names(&it.text));
+    let points = |holds, points| if holds { points } else { 0 };
+    base + points(names(&cause.title), 200)
+        + points(changes.any(|change| touches(change, kind, name)), 150)
+        + points(is_cited, NAMED)
+        + points(fits(cause.category, kind, name), 60)
 }
 
 /// The least score of a difference that the root cause names.
@@ -97,30 +83,22 @@ fn magnitude(amount: &str) -> f64 {
     let (number, unit) = amount.split_once(' ').unwrap_or((amount, ""));
     let power = ["KiB", "MiB", "GiB", "TiB"]
         .iter()
-        .zip(1..)
-        .find(|(name, _)| **name == unit);
-    number.parse().unwrap_or(f64::INFINITY) * 1024f64.powi(power.map_or(0, |(_, power)| power))
+        .position(|it| *it == unit);
+    let factor = 1u64 << power.map_or(0, |power| 10 * (power + 1));
+    number.parse().unwrap_or(f64::INFINITY) * factor as f64
 }
 
 fn mentions(text: &str, name: &str) -> bool {
     let in_word = |c: char| c.is_alphanumeric() || c == '_';
     name.len() > 2
         && text.match_indices(name).any(|(at, _)| {
-            let (before, rest) = text.split_at(at);
-            !before.ends_with(in_word)
-                && !rest
-                    .strip_prefix(name)
-                    .is_some_and(|after| after.starts_with(in_word))
+            !text[..at].ends_with(in_word) && !text[at + name.len()..].starts_with(in_word)
         })
 }
 
 fn touches(change: &Change, kind: &str, name: &str) -> bool {
     match kind {
-        "setting" | "variable" => {
-            let tables = [&change.set, &change.prepend_path, &change.remove_path];
-            tables.iter().any(|table| table.contains_key(name))
-                || change.unset.iter().any(|unset| unset == name)
-        }
+        "setting" | "variable" => change.variables().any(|variable| variable == name),
         "limit" => change.limits.keys().any(|resource| resource.name() == name),
         "option" => {
             let mut words = change.remove_args.iter().chain(&change.add_args);
@@ -152,6 +130,7 @@ fn fits(category: Category, kind: &str, name: &str) -> bool {
         Category::Tmpdir => name.contains("TMP"),
         Category::Gpu => kind == "gpu" || name.to_lowercase().contains("cuda"),
         Category::Usage => ["option", "program"].contains(&kind) || name == "user",
+        Category::Scheduler => false,
         Category::Application => ["program", "arguments"].contains(&kind),
         Category::None => false,
     }

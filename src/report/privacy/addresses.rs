@@ -67,19 +67,9 @@ impl Addresses {
         if !self.known.contains(&address) && is_version(address, before, after) {
             return None;
         }
-        let length = after.strip_prefix('/').and_then(|rest| {
-            rest.split(|c: char| !c.is_ascii_digit())
-                .next()?
-                .parse::<u32>()
-                .ok()
-        });
-        let host_bits = length
-            .filter(|length| *length >= 8)
-            .and_then(|length| u32::MAX.checked_shr(length));
-        let host_bits = host_bits
-            .filter(|bits| address.to_bits() & bits == 0)
-            .unwrap_or(0);
-        Some(Ipv4Addr::from_bits(self.v4(address).to_bits() & !host_bits).to_string())
+        let host_bits = host_bits(after).filter(|bits| address.to_bits() & bits == 0);
+        let bits = self.v4(address).to_bits() & !host_bits.unwrap_or(0);
+        Some(Ipv4Addr::from_bits(bits).to_string())
     }
 
     /// Two stand-ins share as many leading bits as their addresses do, from the ninth on.
@@ -125,15 +115,11 @@ impl Addresses {
         }
         // A colon, or a port, may follow.
         let shorter = found.rsplit_once(':').map(|(start, _)| start);
-        [Some(found), shorter]
-            .into_iter()
-            .flatten()
-            .find_map(|address| {
-                Some((
-                    part.start..part.start + address.len(),
-                    self.hexadecimal(address)?,
-                ))
-            })
+        let mut replace = |address: &str| {
+            let range = part.start..part.start + address.len();
+            Some((range, self.hexadecimal(address)?))
+        };
+        replace(found).or_else(|| replace(shorter?))
     }
 
     fn hexadecimal(&mut self, text: &str) -> Option<String> {
@@ -175,15 +161,19 @@ impl Addresses {
             LINK_LOCAL => LINK_LOCAL,
             _ => DOCUMENTATION + number(&mut self.networks, network) as u64,
         };
-        let interface = if interface == 0 {
-            0
-        } else {
-            number(&mut self.interfaces, interface)
+        let interface = match interface {
+            0 => 0,
+            _ => number(&mut self.interfaces, interface),
         };
-        Some(Ipv6Addr::from_bits(
-            u128::from(network) << 64 | interface as u128,
-        ))
+        let bits = u128::from(network) << 64 | interface as u128;
+        Some(Ipv6Addr::from_bits(bits))
     }
+}
+
+/// The bits that are left for hosts by the prefix length at the start of a text, such as `/24`.
+fn host_bits(text: &str) -> Option<u32> {
+    let mut numbers = text.strip_prefix('/')?.split(|c: char| !c.is_ascii_digit());
+    u32::MAX.checked_shr(numbers.next()?.parse().ok().filter(|length| *length >= 8)?)
 }
 
 /// The serial number of a key, from 1.

@@ -1,10 +1,12 @@
 //! Takes secrets out of a report and, on request, whatever identifies a person or a site.
 
 mod addresses;
+mod assignments;
 mod names;
 mod pseudonyms;
 mod secret_names;
 mod secrets;
+mod shapes;
 #[cfg(test)]
 mod tests;
 
@@ -12,18 +14,6 @@ use std::ops::Range;
 
 pub(crate) use pseudonyms::Pseudonyms;
 pub(crate) use secrets::Secrets;
-
-use crate::case::{Case, Environment};
-
-/// Masks the secrets in a case, and wherever it echoes one of `environment`.
-///
-/// Every ticket does this with mpi-doctor's own environment. A job whose ranks have other
-/// variables needs this call as well.
-pub(crate) fn mask_secrets(case: &mut Case, environment: &Environment) {
-    let mut secrets = Secrets::of_environment(environment);
-    secrets.learn(case);
-    secrets.mask(case);
-}
 
 /// Replaces parts of a text. Of two parts that overlap, the earlier takes in the later.
 fn splice<S: AsRef<str>>(text: &mut String, mut parts: Vec<(Range<usize>, S)>) {

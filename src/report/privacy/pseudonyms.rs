@@ -1,18 +1,18 @@
 //! Replaces names consistently: `n[01-04]` becomes `host-a[01-04]`, and `n02` becomes `host-a02`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
 
 use super::addresses::Addresses;
-use super::names::{Holds, Names, is_common_word};
+use super::names::{Expander, Holds, Names, introduces_user, is_common_word};
 use super::{around, splice};
 use crate::case::Texts;
-use crate::case::ranges::{expand_hosts, fold_hosts};
+use crate::case::ranges::fold_hosts;
 use crate::log::fixed_regex;
+use crate::report::MASK;
 
 static RANGED: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r"(?:[a-zA-Z0-9][\w-]*\[\d[\d,-]*\])+[a-zA-Z0-9]*"));
@@ -58,7 +58,7 @@ impl Pseudonyms {
     }
 
     pub(crate) fn replace(&mut self, record: &mut impl Texts) {
-        let table = Table::new(&self.names);
+        let mut table = Table::new(&self.names);
         visit(record, |holds, text| {
             if holds != Holds::NoName {
                 table.replace(holds, text);
@@ -83,14 +83,15 @@ struct Table {
     searcher: Option<AhoCorasick>,
     /// The pseudonym of each host name's first label.
     labels: BTreeMap<String, String>,
+    /// The pseudonyms of the lists that have been met.
+    lists: HashMap<String, Option<String>>,
+    expander: Expander,
 }
 
 impl Table {
     fn new(names: &Names) -> Self {
-        let split = names
-            .hosts
-            .iter()
-            .map(|host| host.split_once('.').unwrap_or((host, "")));
+        let hosts = names.hosts.iter();
+        let split = hosts.map(|host| host.split_once('.').unwrap_or((host, "")));
         let (labels, mut domains): (BTreeSet<_>, BTreeSet<_>) = split.unzip();
         domains.retain(|domain| !["", "local", "localdomain"].contains(domain));
         let stems: BTreeSet<_> = labels.iter().map(|label| stem(label).0).collect();
@@ -98,51 +99,28 @@ impl Table {
         let labels = labels.iter().map(|&label| {
             let (stem, number) = stem(label);
             let serial = stems.get(stem).copied().unwrap_or_default();
-            (
-                label.to_owned(),
-                format!("host-{}{number}", letters(serial)),
-            )
+            let pseudonym = format!("host-{}{number}", letters(serial));
+            (label.to_owned(), pseudonym)
         });
         let labels: BTreeMap<_, _> = labels.collect();
 
         let mut all: Vec<(&str, Role, String)> = Vec::new();
-        all.extend(
-            labels
-                .iter()
-                .map(|(label, new)| (label.as_str(), Role::Host, new.clone())),
-        );
-        all.extend(domains.iter().zip(0..).map(|(&domain, at)| {
-            (
-                domain,
-                Role::Domain,
-                format!("site-{}.example", letters(at)),
-            )
-        }));
-        let user = |at| format!("user-{}", letters(at));
-        all.extend(
-            names
-                .users
-                .iter()
-                .zip(0..)
-                .map(|(name, at)| (name.as_str(), Role::User, user(at))),
-        );
-        all.extend(
-            names
-                .homes
-                .iter()
-                .zip(names.users.len()..)
-                .map(|(home, spare)| {
-                    let owner = names
-                        .users
-                        .iter()
-                        .position(|name| home.rsplit('/').next() == Some(name));
-                    (
-                        home.as_str(),
-                        Role::Home,
-                        format!("/home/{}", user(owner.unwrap_or(spare))),
-                    )
-                }),
-        );
+        for (label, new) in &labels {
+            all.push((label, Role::Host, new.clone()));
+        }
+        for (&domain, at) in domains.iter().zip(0..) {
+            let pseudonym = format!("site-{}.example", letters(at));
+            all.push((domain, Role::Domain, pseudonym));
+        }
+        let users: BTreeMap<_, _> = names.users.iter().map(String::as_str).zip(0..).collect();
+        for (&name, &at) in &users {
+            all.push((name, Role::User, format!("user-{}", letters(at))));
+        }
+        for (home, spare) in names.homes.iter().zip(users.len()..) {
+            let owner = home.rsplit('/').next().and_then(|name| users.get(name));
+            let at = owner.copied().unwrap_or(spare);
+            all.push((home, Role::Home, format!("/home/user-{}", letters(at))));
+        }
         let searcher = AhoCorasick::new(all.iter().map(|(name, ..)| name)).ok();
         let pseudonyms = all.into_iter().map(|(name, role, text)| Pseudonym {
             role,
@@ -153,19 +131,24 @@ impl Table {
             pseudonyms: pseudonyms.collect(),
             searcher,
             labels,
+            lists: HashMap::new(),
+            expander: Expander::default(),
         }
     }
 
-    fn replace(&self, holds: Holds, text: &mut String) {
-        let ranged = RANGED.find_iter(text.as_bytes());
-        let mut parts: Vec<_> = ranged
-            .filter_map(|list| self.ranged(text, list.range()))
-            .collect();
-        for found in self
-            .searcher
-            .iter()
-            .flat_map(|names| names.find_overlapping_iter(text.as_str()))
-        {
+    fn replace(&mut self, holds: Holds, text: &mut String) {
+        let mut parts = Vec::new();
+        for found in RANGED.find_iter(text.as_bytes()) {
+            let list = text.get(found.range()).unwrap_or_default();
+            if !self.lists.contains_key(list) {
+                let pseudonym = self.ranged(list);
+                self.lists.insert(list.into(), pseudonym);
+            }
+            let pseudonym = self.lists.get(list).cloned().flatten();
+            parts.extend(pseudonym.map(|pseudonym| (found.range(), pseudonym)));
+        }
+        let searcher = self.searcher.iter();
+        for found in searcher.flat_map(|names| names.find_overlapping_iter(text.as_str())) {
             let (before, after) = around(text, &found.range());
             let pseudonym = self.pseudonyms.get(found.pattern().as_usize());
             let pseudonym = pseudonym.filter(|pseudonym| pseudonym.fits(holds, before, after));
@@ -175,20 +158,20 @@ impl Table {
     }
 
     /// The pseudonym of a list such as `n[1-4]`, if one of its hosts is known.
-    fn ranged(&self, text: &str, part: Range<usize>) -> Option<(Range<usize>, String)> {
-        let list = text.get(part.clone())?;
-        let hosts = expand_hosts(list);
+    fn ranged(&mut self, list: &str) -> Option<String> {
+        let Some(hosts) = self.expander.expand(list) else {
+            return Some(MASK.into());
+        };
         let known = hosts
             .iter()
             .find_map(|host| Some((host, self.labels.get(host)?)));
         let (old, new) = known.map(|(old, new)| (stem(old).0, stem(new).0))?;
         // Where only the stem changes, the order of the list is kept.
         if hosts.iter().all(|host| stem(host).0 == old) && list.starts_with(old) {
-            return Some((part, list.replacen(old, new, 1)));
+            return Some(list.replacen(old, new, 1));
         }
-        Some((
-            part,
-            fold_hosts(hosts.iter().filter_map(|host| self.labels.get(host))),
+        Some(fold_hosts(
+            hosts.iter().filter_map(|host| self.labels.get(host)),
         ))
     }
 }
@@ -199,10 +182,10 @@ impl Pseudonym {
         let in_word =
             before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
         // With a host called n2, `-n2` is still an option.
-        let is_option = before.ends_with('-')
-            && !before
-                .trim_end_matches('-')
-                .ends_with(char::is_alphanumeric);
+        let is_option = before.strip_suffix('-').is_some_and(|before| {
+            let before = before.strip_suffix('-').unwrap_or(before);
+            !before.ends_with(char::is_alphanumeric)
+        });
         let ends = |starts: &[&str]| starts.iter().any(|start| before.ends_with(start));
         match (self.role, holds) {
             (Role::Home, _) => {
@@ -235,8 +218,7 @@ impl Pseudonym {
                     || before.ends_with(" on ") && after.is_empty()
             }
             (Role::User, _) => {
-                ends(&["/home/", "/users/", "/scratch/", "USER=", "user="])
-                    || after.starts_with('@') && !before.ends_with('[')
+                introduces_user(before) || after.starts_with('@') && !before.ends_with('[')
             }
         }
     }

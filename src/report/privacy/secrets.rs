@@ -7,37 +7,20 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::bytes::Regex;
 
+use super::assignments::{assigned_values, ends_in_setter, last};
 use super::secret_names::is_secret_name;
+use super::shapes::shaped_values;
 use super::{around, splice};
 use crate::case::{Environment, Texts};
-use crate::log::fixed_regex;
+use crate::log::{LONGEST_LINE, fixed_regex};
 use crate::report::MASK;
 
 /// A shorter value is masked only beside its name, since elsewhere it may be anything.
 const SHORTEST: usize = 4;
 
-/// A name that may be a secret's, and what joins it to its value.
-static NAMED: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(concat!(
-        r"(?i)([\w.-]*(?:pass|secret|token|key|cred|jwt|cookie|auth|pw|_pat|webhook)[\w.-]*)",
-        r#"(\\?["']?[ \t]*(?:=>|[=:])[ \t]*|[ \t]+)"#,
-    ))
-});
-
-/// Secrets that their own shape, or what stands before them, gives away. The group is the secret.
-static SHAPED: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(concat!(
-        r#"://[^\s/:@'"]*:([^\s/'"]+)@|(?:https?|git)://([\w-]{16,})@"#,
-        r"|(?i:\bbearer)[ \t]+([\w.~+/=-]{8,})|(?i:authorization).{1,5}(?i:basic|token|digest)[ \t]+([\w.~+/=-]+)",
-        r#"|[?&](?i:sig|signature|x-amz-signature|key|code|auth)=([^\s&'"]+)"#,
-        r#"|\b(?:curl|wget)\b[^|;]*? (?:-u|--user)[ =]?['"]?[^\s:]+:([^\s'"]+)|\bsshpass -p ?([^\s'"]+)"#,
-        r"|hooks\.slack\.com/services/([\w/]+)|/t/([a-z]{2}-[0-9a-f-]{36})/",
-        r"|\b(gh[pousr]_[A-Za-z0-9]{16,}|github_pat_\w{20,}|glpat-[\w-]{16,}|xox[abeprs]-[\w-]{10,}",
-        r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|hf_[A-Za-z0-9]{24,}|sk-[\w-]{20,}",
-        r"|[sr]k_(?:live|test)_\w{12,}|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|hvs\.[\w-]{20,}|dckr_pat_[\w-]{16,}",
-        r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
-    ))
-});
+/// A longer value is learnt in pieces, which bounds the time that a search for it takes.
+const LONGEST: usize = 256;
+const MOST_VALUES: usize = 10_000;
 
 static KEY_START: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"));
@@ -49,18 +32,13 @@ pub(crate) struct Secrets {
 }
 
 impl Secrets {
-    /// The values of the variables that look secret, and the secrets within the others.
-    pub(crate) fn of_environment(environment: &Environment) -> Self {
-        let mut secrets = Self::default();
-        secrets.learn(&mut environment.clone());
-        secrets
-    }
-
     /// The secrets of this process's environment, which a job inherits.
     pub(crate) fn of_process() -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
-        Self::of_environment(&variables.collect())
+        let mut secrets = Self::default();
+        secrets.learn(&mut variables.collect::<Environment>());
+        secrets
     }
 
     /// Notes the secrets in a record, and leaves it as it is.
@@ -73,15 +51,37 @@ impl Secrets {
         });
     }
 
-    fn remember(&mut self, secret: &str) {
-        const MOST: usize = 10_000;
-        // Output is kept line by line, and a command is kept quoted.
-        for part in secret.lines().map(str::trim) {
-            if self.values.len() < MOST && is_distinctive(part) {
-                self.values.insert(part.into());
-                self.values.insert(part.replace('\'', r"'\''"));
+    /// Notes the secrets in those of some words that name a small text file, such as a script.
+    pub(crate) fn learn_files(&mut self, words: &[String]) {
+        let is_small = |file: std::fs::Metadata| file.is_file() && file.len() < 256 << 10;
+        for word in words.iter().take(16) {
+            if std::fs::metadata(word).is_ok_and(is_small)
+                && let Ok(text) = std::fs::read_to_string(word)
+            {
+                self.learn(&mut Vec::from_iter(text.lines().map(String::from)));
             }
         }
+    }
+
+    fn remember(&mut self, secret: &str) {
+        // Output is kept line by line.
+        for line in secret.lines().map(str::trim) {
+            let characters: Vec<char> = line.chars().collect();
+            let pieces = characters.len().div_ceil(LONGEST).max(1);
+            for piece in characters.chunks(characters.len().div_ceil(pieces).max(1)) {
+                let piece = String::from_iter(piece);
+                if self.values.len() < MOST_VALUES && is_distinctive(&piece) {
+                    self.values.extend(spellings(&piece));
+                }
+            }
+        }
+    }
+
+    /// One text with its secrets masked.
+    pub(crate) fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.mask(&mut text);
+        text
     }
 
     /// Masks what looks secret in a record, and every value that has been learnt.
@@ -92,21 +92,54 @@ impl Secrets {
         let mut finder = Finder::default();
         record.visit("", &mut |field, text| {
             let mut secrets = finder.find(field, text);
-            let echoes = known
-                .iter()
-                .flatten()
-                .flat_map(|known| known.find_iter(text.as_str()));
-            secrets.extend(
-                echoes
-                    .map(|echo| echo.range())
-                    .filter(|echo| stands_alone(text, echo)),
-            );
-            splice(
-                text,
-                secrets.into_iter().map(|secret| (secret, MASK)).collect(),
-            );
+            if let Some(Some(known)) = &known {
+                let echoes = known.find_iter(text.as_str()).map(|echo| echo.range());
+                secrets.extend(echoes.filter(|echo| stands_alone(text, echo)));
+            }
+            if field == "Script.text" {
+                secrets = secrets
+                    .into_iter()
+                    .flat_map(|it| by_line(text, it))
+                    .collect();
+            }
+            splice(text, secrets.into_iter().map(|it| (it, MASK)).collect());
         });
     }
+}
+
+/// The part of a secret on each of its lines. Masked one by one, the lines keep their numbers.
+fn by_line(text: &str, secret: Range<usize>) -> Vec<Range<usize>> {
+    let mut start = secret.start;
+    let parts = text
+        .get(secret)
+        .unwrap_or_default()
+        .split('\n')
+        .map(|part| {
+            let range = start..start + part.len();
+            start = range.end + 1;
+            range
+        });
+    parts.filter(|part| !part.is_empty()).collect()
+}
+
+/// A value as it is, and as a shell line, JSON and a URL write it.
+fn spellings(value: &str) -> [String; 5] {
+    let escaped = |special: &str| -> String {
+        let escape = |c| special.contains(c).then_some('\\').into_iter().chain([c]);
+        value.chars().flat_map(escape).collect()
+    };
+    let in_url = value.bytes().map(|byte| match byte {
+        b'-' | b'.' | b'_' | b'~' => char::from(byte).into(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    });
+    [
+        value.into(),
+        value.replace('\'', r"'\''"),
+        escaped("\"\\"),
+        escaped("\"\\$`"),
+        in_url.collect(),
+    ]
 }
 
 /// Whether a value is unlikely to occur by chance.
@@ -134,22 +167,22 @@ struct Finder {
     after_env: bool,
     /// A private key has begun, and not ended.
     in_key: bool,
+    /// The end of the last line of output, where the name of this line's value may be.
+    line_end: String,
+    /// The last line was only a piece of a longer one.
+    line_was_cut: bool,
 }
 
 impl Finder {
     fn find(&mut self, field: &str, text: &str) -> Vec<Range<usize>> {
         let is_word = is_argument(field);
-        let after_env = std::mem::replace(
-            &mut self.after_env,
-            is_word && text.starts_with('-') && takes_variable(text),
-        );
+        let after_env = self.after_env;
+        self.after_env = is_word && text.starts_with('-') && ends_in_setter(&format!("{text} "));
         let is_name = after_env
             || matches!(field, "key" | "Setting.name")
             || is_word && text.starts_with('-') && !text.contains(['=', ' ']);
-        let named = std::mem::replace(
-            &mut self.named,
-            is_name && !text.contains('=') && is_secret_name(text),
-        );
+        let named = self.named;
+        self.named = is_name && !text.contains('=') && is_secret_name(text);
         let mut found = Vec::new();
         if named && !(is_name && text.starts_with("--")) && field != "key" {
             found.push(0..text.len());
@@ -161,16 +194,39 @@ impl Finder {
         {
             found.push(name.len() + 1..text.len());
         }
-        found.extend(named_values(text));
-        if SHAPED.is_match(text.as_bytes()) {
-            let shaped = SHAPED.captures_iter(text.as_bytes());
-            found.extend(
-                shaped.filter_map(|groups| Some(groups.iter().skip(1).flatten().next()?.range())),
-            );
+        found.extend(assigned_values(text));
+        found.extend(shaped_values(text));
+        if field == "Line.text" {
+            found.extend(self.continued(text));
         }
         found.extend(self.private_key(field, text));
         found.retain(|secret| text.get(secret.clone()).is_some_and(could_be_secret));
         found
+    }
+
+    /// The value that starts a line, if its name ended the line before.
+    fn continued(&mut self, line: &str) -> Option<Range<usize>> {
+        let was_cut = std::mem::replace(&mut self.line_was_cut, line.len() > LONGEST_LINE - 200);
+        let earlier = std::mem::replace(&mut self.line_end, last(line, 200).into());
+        let (earlier, own) = match was_cut {
+            true => (earlier.as_str(), line),
+            false => (without_continuation(&earlier), line.trim()),
+        };
+        let is_joined = was_cut || earlier.ends_with('>');
+        let space = if is_joined { "" } else { " " };
+        let (joined, offset) = ([earlier, space, own].concat(), earlier.len() + space.len());
+        let mut values = assigned_values(&joined).into_iter();
+        let value = values.find(|value| value.end > offset)?;
+        let (start, end) = (value.start.saturating_sub(offset), value.end - offset);
+        let (found, after) = (own.get(start..end)?, own.get(end..)?);
+        // A prompt such as `Password:` may be followed by any message.
+        let fills_line = value.start >= offset
+            && !found.contains(' ')
+            && !found.ends_with(':')
+            && !after.contains(' ')
+            && is_distinctive(found);
+        let indent = line.find(own)?;
+        (was_cut || fills_line).then_some(indent + start..indent + end)
     }
 
     fn private_key(&mut self, field: &str, text: &str) -> Option<Range<usize>> {
@@ -195,11 +251,13 @@ impl Finder {
     }
 }
 
-fn takes_variable(word: &str) -> bool {
-    matches!(
-        word.trim_start_matches('-'),
-        "genv" | "env" | "setenv" | "mca" | "gmca"
-    )
+/// A line without the mark by which YAML or a shell says that it goes on.
+fn without_continuation(line: &str) -> &str {
+    let line = line.trim_end();
+    let mut marks = [" |", " |-", " >", " >-", " \\"].into_iter();
+    marks
+        .find_map(|mark| line.strip_suffix(mark))
+        .unwrap_or(line)
 }
 
 /// Whether a field holds one word of a command line.
@@ -216,114 +274,16 @@ fn is_argument(field: &str) -> bool {
 /// False for switches, and for a variable's name in place of its value.
 fn could_be_secret(value: &str) -> bool {
     const NOT_SECRET: &[&str] = &[
-        "", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null", "(null)", "(nil)",
+        "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null", "(null)", "(nil)",
     ];
-    let variable = value
-        .strip_prefix('$')
-        .map(|name| name.trim_matches(['{', '}']));
-    let is_variable = variable.is_some_and(|name| {
-        name.bytes()
-            .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    let is_variable = value.strip_prefix('$').is_some_and(|name| {
+        let is_plain = |byte: u8| byte.is_ascii_uppercase() || byte == b'_';
+        name.starts_with(['(', '{']) || name.bytes().all(is_plain)
     });
     !is_variable
+        && value.contains(char::is_alphanumeric)
         && value != MASK
         && !NOT_SECRET
             .iter()
             .any(|word| word.eq_ignore_ascii_case(value.trim()))
-}
-
-/// The values in `TOKEN=x`, `--password x` and `"secret": "x"`.
-fn named_values(text: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    let mut from = 0;
-    while NAMED.is_match_at(text.as_bytes(), from)
-        && let Some(groups) = NAMED.captures_at(text.as_bytes(), from)
-        && let (Some(name), Some(joint)) = (groups.get(1), groups.get(2))
-    {
-        from = joint.end();
-        let (before, _) = around(text, &name.range());
-        let (name, joint) = (
-            text.get(name.range()).unwrap_or_default(),
-            text.get(joint.range()).unwrap_or_default(),
-        );
-        let rest = text.get(from..).unwrap_or_default();
-        if is_secret_name(name) && assigns(before, name, joint, rest) {
-            let value = value(before, rest);
-            found.push(from + value.start..from + value.end);
-            from += value.end;
-        }
-    }
-    found
-}
-
-/// Tells an assignment from prose and paths, such as `unexpected token: x` or `/etc/passwd: ...`.
-fn assigns(before: &str, name: &str, joint: &str, rest: &str) -> bool {
-    let next = rest.split(' ').next().unwrap_or_default();
-    match joint.trim() {
-        "" if name.starts_with('-') => !rest.starts_with('-'),
-        "" => {
-            before
-                .split_whitespace()
-                .next_back()
-                .is_some_and(takes_variable)
-                || looks_random(next)
-        }
-        // `TOKEN= ./app` sets nothing.
-        "=" => !rest.starts_with('=') && (joint.starts_with(' ') || !joint.ends_with(' ')),
-        ":" => {
-            let is_place = before.ends_with(['/', '[', '@'])
-                || name.contains('.') && next.starts_with(|c: char| c.is_ascii_digit());
-            let is_sentence = super::names::is_common_word(next.trim_end_matches([',', '.', ':']));
-            !(is_place || is_sentence || rest.starts_with(':') || before.ends_with("nexpected "))
-        }
-        _ => true,
-    }
-}
-
-/// Whether a word is long, and mixes letters with digits as no path or word does.
-fn looks_random(word: &str) -> bool {
-    word.len() >= 12
-        && word
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_+".contains(&byte))
-        && word.contains(char::is_alphabetic)
-        && word.matches(char::is_numeric).count() >= 2
-        && !word.starts_with("0x")
-}
-
-/// Where the value is in `rest`. Quotes stay, so that a command stays whole.
-fn value(before: &str, rest: &str) -> Range<usize> {
-    let until = |start: usize, end: Option<usize>| start..end.map_or(rest.len(), |end| start + end);
-    for quote in ["\\\"", "\"", "'"] {
-        // After `'--token=`, a quote ends the word.
-        if let Some(inside) = rest
-            .strip_prefix(quote)
-            .filter(|_| !before.ends_with(quote) || quote != "'")
-        {
-            return until(quote.len(), closing(inside, quote));
-        }
-    }
-    if before.ends_with('\'')
-        && let Some(end) = closing(rest, "'")
-    {
-        return 0..end;
-    }
-    let in_query = before.ends_with(['?', '&']);
-    let end = rest.find(|c: char| c.is_whitespace() || "'\"`".contains(c) || in_query && c == '&');
-    let word = rest.get(until(0, end)).unwrap_or_default();
-    0..word.trim_end_matches([',', ';', ')', '\\']).len()
-}
-
-/// Where a quotation ends. Neither `\"` nor the shell's `'\''` ends one.
-fn closing(text: &str, quote: &str) -> Option<usize> {
-    let escape = if quote == "'" { r"'\''" } else { "\\\"" };
-    let mut from = 0;
-    loop {
-        let end = from + text.get(from..)?.find(quote)?;
-        match quote {
-            "'" if text.get(end..)?.starts_with(escape) => from = end + escape.len(),
-            "\"" if text.get(..=end)?.ends_with(escape) => from = end + 1,
-            _ => return Some(end),
-        }
-    }
 }

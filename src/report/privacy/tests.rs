@@ -1,7 +1,14 @@
 //! What is masked or replaced, and what must stay.
 
 use super::*;
-use crate::case::{Line, Node, NodeGroup, Output, Texts};
+use crate::case::{Case, Environment, Line, Node, NodeGroup, Output, Texts};
+
+fn mask_secrets(case: &mut Case, environment: &Environment) {
+    let mut secrets = Secrets::default();
+    secrets.learn(&mut environment.clone());
+    secrets.learn(case);
+    secrets.mask(case);
+}
 
 fn case_with(lines: &[&str]) -> Case {
     let line = |text: &&str| Line {
@@ -19,11 +26,8 @@ fn case_with(lines: &[&str]) -> Case {
 }
 
 fn texts(case: &Case) -> Vec<&str> {
-    case.output
-        .lines
-        .iter()
-        .map(|line| line.text.as_str())
-        .collect()
+    let lines = case.output.lines.iter();
+    lines.map(|line| line.text.as_str()).collect()
 }
 
 fn masked(lines: &[&str]) -> String {
@@ -50,6 +54,8 @@ fn secrets_are_masked_and_their_surroundings_stay() {
         ("client_secret = ", "zzz9", ""),
         ("using token ", "9f8e7d6c5b4a3f2e", " now"),
         ("https://me:", "p@ss", "@example.org/repo"),
+        ("postgres://me:", "12345/ab", "@db/x"),
+        ("connecting as me:", "zqxjkv", "@db.example.org:5432"),
         ("GET /x?a=1&access_token=", "abc", "&b=2"),
         ("Authorization: Bearer ", "abc.def-123", ""),
         ("Authorization: Basic ", "bWU6cHc=", ""),
@@ -57,11 +63,113 @@ fn secrets_are_masked_and_their_surroundings_stay() {
         ("cloning with ", &token, " failed"),
         ("got ", &web_token, ""),
     ] {
-        assert_eq!(
-            masked(&[&format!("{before}{secret}{after}")]),
-            format!("{before}REDACTED{after}")
-        );
+        let line = masked(&[&format!("{before}{secret}{after}")]);
+        assert_eq!(line, format!("{before}REDACTED{after}"));
     }
+}
+
+/// Each line has `§` where the secret stands.
+const SYNTAXES: &str = r#"config: {'password': '§', 'lr': 0.1}
+environ({'AWS_SECRET_ACCESS_KEY': '§'})
+    os.environ["HF_TOKEN"] = "§"
+os.environ.setdefault('DB_PASSWORD', '§')
+Namespace(lr=0.1, api_key='§', epochs=3)
+Settings(password=SecretStr('§'), n=2)
+{b'token': b'§'}
+password: str = "§"
+[('password', '§'), ('n', 2)]
+Command '['app', '--password', '§', '-v']' returned 1
+['mpiexec', '-genv', 'DB_PASS', '§', './app']
+{"body": "{\"client_secret\":\"§\",\"n\":1}"}
+"{\\\"token\\\": \\\"§\\\"}"
+{&quot;password&quot;: &quot;§&quot;}
+{“password”: “§”}
+{"name": "DB_PASSWORD", "value": "§"}
+{"X-Api-Key": ["§"]}
+  - db_password: § # the site's
+remote_password = §
+secret = """§"""
+{password: §, n: 2}
+<password>§</password>
+<db:password type="plain">§</db:password><n>2</n>
+<password><![CDATA[§]]></password>
+<db user="me" password="§"/>
+<property name="password" value="§"/>
+<entry key="password">§</entry>
+<name>fs.s3a.secret.key</name><value>§</value>
+{:password=>"§", :n=>2}
+    [password] => §
+$ENV{'API_TOKEN'} = '§';
+ENV["API_TOKEN"]="§"
+token := "§"
+setenv("SITE_TOKEN", "§", 1);
+putenv("SITE_TOKEN=§");
+#define API_TOKEN "§"
+setenv SITE_TOKEN §
+setenv SITE_TOKEN {§}
+set env(SITE_TOKEN) "§"
+set -gx SITE_TOKEN §
+pushenv("SITE_TOKEN",[[§]])
+ENV SITE_TOKEN §
+export SITE_TOKEN=$'§'
+SITE_TOKEN ?= §
+> X-Auth-Token: §
+curl -H 'PRIVATE-TOKEN: §' example.org
+Cookie: §
+GET /x?password=§&n=2 HTTP/1.1
+Server=db;Uid=me;Pwd=§;Encrypt=yes
+url=postgres://user1:§@db.example.org/x
+https://me@example.org:§@example.org/x
+mpirun --prtemca site_password § ./app
+mpirun --gpmixmca site_password § ./app
+mpirun -x SITE_TOKEN=§ -x UCX_TLS=rc ./app
+srun --export=ALL,SITE_TOKEN=§,UCX_TLS=rc ./app
+sh -c 'SITE_TOKEN=§ mpirun -n 2 ./app'
+machine example.org login me password §
+| password | § |
+API key: §
+API_KEY (str): §
+password ........ §
+SITE_TOKEN[0]=§
+requests.get(url, auth=('me', '§'))
+mysql -u me -p§ db"#;
+
+#[test]
+fn a_secret_is_masked_in_any_syntax() {
+    let mut wrong = Vec::new();
+    for secret in ["Zq1madeup11", "zqxjkv", "Zq4/made+up@11"] {
+        for syntax in SYNTAXES.lines() {
+            let line = masked(&[&syntax.replace('§', secret)]);
+            wrong.extend((line != syntax.replace('§', "REDACTED")).then_some(line));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_value_may_be_on_the_next_line() {
+    let long = format!("{}'password': 'Zq1", "x ".repeat(2040));
+    for lines in [
+        ["password:", "  §"],
+        ["password: |", "  §"],
+        ["<password>", "  §"],
+        ["./app --password \\", "  §"],
+        ["- name: DB_PASSWORD", "  value: §"],
+        [&long, "§', 'n': 2}"],
+    ] {
+        let text = masked(&[lines[0], &lines[1].replace('§', "zqxjkv")]);
+        assert!(text.ends_with(&lines[1].replace('§', "REDACTED")), "{text}");
+    }
+    let prompt = ["Password:", "srun: error: n1: task 0: Killed"];
+    assert_eq!(masked(&prompt), prompt.join("\n"));
+}
+
+#[test]
+fn a_secret_is_masked_however_it_is_escaped() {
+    assert_eq!(
+        masked(&[r#"token='zq"x/$1'"#, r#"zq\"x/$1 zq\"x/\$1 zq%22x%2F%241"#]),
+        "token='REDACTED'\nREDACTED REDACTED REDACTED"
+    );
 }
 
 #[test]
@@ -81,6 +189,19 @@ fn ordinary_mpi_text_stays() {
         "PWD=/tmp TOKENIZERS_PARALLELISM=false MAX_TOKENS=4096 TOKEN_FILE=/run/t SSH_AUTH_SOCK=/run/s",
         "ssh -o PasswordAuthentication=no n2; TOKEN= ./app --token \"$TOKEN\" --no-password input",
         "PMIX_SECURITY_MODE=native auth/munge: pass 2 of 3, token.c:88 bypass=5",
+        "KeyError: 'HF_TOKEN'",
+        "missing variables: ['HF_TOKEN', 'UCX_TLS', 'PATH']",
+        "    token = os.environ[\"HF_TOKEN\"]",
+        "    password = read_password(path)",
+        "usage: app <password> <file>",
+        "UCX ERROR invalid token 'rc_x' in UCX_TLS",
+        "set HF_TOKEN to use the hub",
+        "Password: Permission denied, please try again.",
+        "docker://ubuntu:22.04@sha256:0123 https://example.org:8080/@me/x",
+        "prterun-n1-7@0.0;tcp://10.0.0.1:1024:24,prted@0.1",
+        "slurmstepd: error: Munge credential for job 1234 on node0001 has expired",
+        "pass=3 pass: 2 Pwd=/tmp",
+        "error: auth_g_verify: REQUEST_LAUNCH_TASKS has authentication error",
     ] {
         assert_eq!(masked(&[line]), line);
     }
@@ -93,12 +214,8 @@ fn a_secret_is_masked_where_it_is_echoed() {
         .map(String::from)
         .into();
     let environment = [("MY_TOKEN", "s3cr3t-one"), ("DB_PASSWORD", "error")];
-    mask_secrets(
-        &mut case,
-        &environment
-            .map(|(name, value)| (name.into(), value.into()))
-            .into(),
-    );
+    let environment = environment.map(|(name, value)| (name.into(), value.into()));
+    mask_secrets(&mut case, &environment.into());
     assert_eq!(
         texts(&case),
         ["got REDACTED and REDACTED", "x7 stays", "an error stays"]
@@ -113,17 +230,10 @@ fn a_secret_is_masked_where_it_is_echoed() {
 fn a_private_key_is_masked_line_by_line() {
     let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
     let body = "QUJD".repeat(16);
+    let text = masked(&[&begin, &body, "rank 1 failed", "QQ==", &end, "done"]);
     assert_eq!(
-        masked(&[&begin, &body, "rank 1 failed", "QQ==", &end, "done"]),
-        [
-            &begin,
-            "REDACTED",
-            "rank 1 failed",
-            "REDACTED",
-            &end,
-            "done"
-        ]
-        .join("\n")
+        text,
+        format!("{begin}\nREDACTED\nrank 1 failed\nREDACTED\n{end}\ndone")
     );
     assert_eq!(
         masked(&[&format!("{begin}\\n{body}\\n{end}")]),
@@ -186,6 +296,24 @@ fn a_name_that_is_a_word_is_replaced_only_as_a_name() {
 }
 
 #[test]
+fn every_home_is_replaced_even_if_its_name_is_a_word() {
+    let line =
+        "/home/error/app: /global/homes/f/file/lib /Users/jo.doe /home1/0123/node ~error: error";
+    assert_eq!(
+        texts(&anonymized("n1", "root", &[line])),
+        [
+            "/home/user-a/app: /global/homes/f/user-b/lib /Users/user-c /home1/0123/user-d ~user-a: error"
+        ]
+    );
+}
+
+#[test]
+fn a_huge_range_in_a_line_is_not_expanded() {
+    let case = anonymized("n1", "root", &["on host n[1-4000000000], n[1-2]"]);
+    assert_eq!(texts(&case), ["on host REDACTED, host-a[1-2]"]);
+}
+
+#[test]
 fn addresses_keep_their_subnets_and_versions_stay() {
     let stay = "127.0.0.1 ::1 0.0.0.0 255.255.255.0 172.17.0.1 Open MPI 4.1.7.1 libfabric/1.15.2.0 \
         libx.so.10.2.3.4 version 10.2.0.1 12:34:56 0000:3b:00.0 std::bad_alloc [n:12:0:34] fe80::";
@@ -212,14 +340,9 @@ fn a_secret_is_masked_amid_any_text() {
         "token", "=", ":", "::", "'", "\"", "\\", " ", "é", "--", "a1", "@", "://", "[", "1-2]",
         "1.2.", "n1",
     ];
-    let mut random = fastrand::Rng::with_seed(6);
-    for _ in 0..300 {
-        let line: String = (0..12).filter_map(|_| random.choice(parts)).collect();
-        let mut case = anonymized(
-            "n1",
-            "jdoe",
-            &[&masked(&[&format!("{line} PASSWORD=zq9zq9 {line}")])],
-        );
+    crate::property::check(300, crate::property::text_of(&parts, 0..13), |line| {
+        let text = masked(&[&format!("{line} PASSWORD=zq9zq9 {line}")]);
+        let mut case = anonymized("n1", "jdoe", &[&text]);
         case.visit("", &mut |_, text| assert!(!text.contains("zq9"), "{line}"));
-    }
+    });
 }

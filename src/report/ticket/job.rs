@@ -1,7 +1,7 @@
 //! The job as it was run: its command, its ranks and the trials.
 
 use super::{Block, Rows, Section, words};
-use crate::case::{Case, CaseKind, RankGroup, Run, Trial, ranges};
+use crate::case::{BatchJob, Case, CaseKind, RankGroup, Run, Trial, ranges};
 use crate::command;
 use crate::report::Report;
 
@@ -13,52 +13,90 @@ pub(crate) fn job(report: &Report) -> Section {
     let system = case.launcher_node().map(|node| &node.system);
     let mut rows = Rows::default();
     rows.command("command", [command::join(&case.command)]);
-    if case.kind == CaseKind::Log {
+    if let Some(job) = &case.batch {
+        add_batch(&mut rows, job, case.command.is_empty());
+    } else if case.kind == CaseKind::Log {
         rows.quote("log", &case.output.sources);
     }
     if let Some(launch) = &case.invocation {
         rows.quote("script", &launch.script);
         if launch.script.is_some() {
-            let options = launch.options.iter().flat_map(|option| option.words());
-            let launcher = Some(launch.launcher.clone()).filter(|name| !name.is_empty());
-            let words = launcher
-                .into_iter()
-                .chain(options)
-                .chain(launch.program.clone());
-            rows.command("launch", [command::join(&words.collect::<Vec<_>>())]);
+            let mut words =
+                Vec::from_iter(Some(launch.launcher.clone()).filter(|it| !it.is_empty()));
+            words.extend(launch.options.iter().flat_map(|option| option.words()));
+            words.extend(launch.program.clone());
+            rows.command("launch", [command::join(&words)]);
         }
         rows.quote("program", &launch.program_path);
     }
     rows.quote("folder", &case.folder);
-    rows.quote(
-        "user",
-        system.map(|system| format!("{} (uid {})", system.user, system.uid)),
-    );
+    let user = system.map(|system| format!("{} (uid {})", system.user, system.uid));
+    rows.quote("user", user);
     let run = case.run.as_ref();
     let job_id = run.and_then(|run| run.job_id.clone());
     let job_id = job_id.or_else(|| system?.job_id.clone());
+    let job_id = job_id.filter(|_| case.batch.is_none());
     let scheduler = system.and_then(|system| system.scheduler.clone());
+    let job_id = job_id.map(|id| words::list([Some(id), scheduler].into_iter().flatten()));
+    rows.quote("job id", job_id);
     rows.quote(
-        "job id",
-        job_id.map(|id| words::list([Some(id), scheduler].into_iter().flatten())),
+        "nodes",
+        [case
+            .batch
+            .as_ref()
+            .map_or_else(|| nodes(case), |job| job.hosts.clone())],
     );
-    rows.quote("nodes", [nodes(case)]);
-    rows.quote(
-        "launched on",
-        case.launch_node.iter().map(|node| &node.host),
-    );
+    rows.quote("launched on", case.launch_node.iter().map(|it| &it.host));
     rows.quote("started", &case.started);
-    if let Some(run) = run {
-        add_run(&mut rows, run);
+    match (&case.batch, run) {
+        (Some(job), _) => {
+            let ran = job
+                .seconds()
+                .map(|it| format!(", after {}", words::duration(it as f64)));
+            rows.quote(
+                "ended",
+                job.ended
+                    .iter()
+                    .map(|time| format!("{time}{}", ran.as_deref().unwrap_or(""))),
+            );
+            rows.prose("gaps", &job.gaps);
+        }
+        (None, Some(run)) => add_run(&mut rows, run),
+        (None, None) => {}
     }
-    rows.prose(
-        "modules",
-        system.map(|system| match system.modules.is_empty() {
-            true => "none loaded".into(),
-            false => words::list(&system.modules),
-        }),
+    match system.map(|system| &system.modules[..]) {
+        Some([]) => rows.say("modules", "none loaded"),
+        modules => rows.list("modules", modules.unwrap_or_default()),
+    }
+    Section::of_rows("Job", rows)
+}
+
+fn add_batch(rows: &mut Rows, job: &BatchJob, with_command: bool) {
+    rows.command(
+        "command",
+        with_command.then(|| command::join(&job.submit_line)),
     );
-    Section::new("Job", vec![Block::Rows(rows)])
+    let cluster = job.cluster.as_ref().map(|name| format!("cluster {name}"));
+    let scheduler = words::list([&job.scheduler].into_iter().chain(&cluster));
+    rows.quote("job id", [format!("{} ({scheduler})", job.id)]);
+    rows.quote("name", [&job.name]);
+    rows.quote("owner", [&job.user]);
+    rows.say(
+        "state",
+        words::list([words::job_ending(job)].iter().chain(&job.reason)),
+    );
+    let tasks = job.array.iter().map(|group| {
+        format!(
+            "{}: {}",
+            words::tasks(std::slice::from_ref(group)),
+            group.indices
+        )
+    });
+    rows.quote("tasks", tasks);
+    rows.say("asked for", words::request(job));
+    rows.quote("submitted", &job.submitted);
+    rows.quote("script", job.script.iter().flat_map(|script| &script.path));
+    rows.quote("output", &job.output_files);
 }
 
 fn nodes(case: &Case) -> String {
@@ -77,19 +115,18 @@ fn nodes(case: &Case) -> String {
 
 fn add_run(rows: &mut Rows, run: &Run) {
     let ran = words::duration((run.seconds - run.queued_seconds).max(0.0));
-    rows.prose("ended", [format!("{} after {ran}", words::ending(run))]);
-    let queued = (run.queued_seconds > 0.0).then(|| words::duration(run.queued_seconds));
-    rows.prose(
-        "queued",
-        queued.map(|time| format!("{time} before that, waiting for nodes")),
-    );
-    let manner = [
-        run.built_in
-            .then_some("the built-in test program ran, not the user's"),
-        run.init_only
-            .then_some("each rank was to end after MPI_Init and a first exchange"),
-    ];
-    rows.prose("run as", manner.into_iter().flatten());
+    rows.say("ended", format!("{} after {ran}", words::ending(run)));
+    if run.queued_seconds > 0.0 {
+        let time = words::duration(run.queued_seconds);
+        rows.say("queued", format!("{time} before that, waiting for nodes"));
+    }
+    let built_in = run
+        .built_in
+        .then_some("the built-in test program ran, not the user's");
+    let init_only = run
+        .init_only
+        .then_some("each rank was to end after MPI_Init and a first exchange");
+    rows.prose("run as", built_in.into_iter().chain(init_only));
 }
 
 pub(super) fn ranks(case: &Case) -> Section {
@@ -97,7 +134,7 @@ pub(super) fn ranks(case: &Case) -> Section {
         return Section::new("Ranks", Vec::new());
     };
     let mut blocks = vec![match &run.unwatched {
-        Some(reason) => Block::Note(format!("Could not tell how far the ranks came: {reason}")),
+        Some(reason) => Block::Note(words::unwatched(reason)),
         None => Block::Table(
             &["count", "state", "world", "exit", "nodes", "ranks"],
             run.ranks.iter().map(rank_row).collect(),
@@ -124,14 +161,8 @@ fn rank_row(group: &RankGroup) -> Vec<String> {
     vec![
         group.count.to_string(),
         words::rank_state(group.state).into(),
-        group
-            .world_size
-            .map(|size| size.to_string())
-            .unwrap_or_default(),
-        group
-            .exit_code
-            .map(|code| code.to_string())
-            .unwrap_or_default(),
+        words::optional(&group.world_size),
+        words::optional(&group.exit_code),
         group.hosts.clone(),
         group.ranks.clone(),
     ]
@@ -140,10 +171,8 @@ fn rank_row(group: &RankGroup) -> Vec<String> {
 pub(super) fn trials(report: &Report) -> Section {
     let case = &report.case;
     let head = &["result", "purpose", "time", "tried", "what happened"];
-    let mut blocks = vec![Block::Table(
-        head,
-        case.trials.iter().map(trial_row).collect(),
-    )];
+    let table = case.trials.iter().map(trial_row).collect();
+    let mut blocks = vec![Block::Table(head, table)];
     if let Some(search) = &case.search {
         let mut rows = Rows::default();
         rows.prose("search", words::search(search));
@@ -159,35 +188,23 @@ pub(super) fn trials(report: &Report) -> Section {
 
 fn trial_row(trial: &Trial) -> Vec<String> {
     let mut notes = vec![trial.note.clone()];
-    notes.extend(
-        trial
-            .built_in
-            .then(|| "with the built-in test program".into()),
-    );
+    if trial.built_in {
+        notes.push("with the built-in test program".into());
+    }
     if !trial.transports.is_empty() {
         notes.push(format!("over {}", words::list(&trial.transports)));
     }
-    notes.extend(
-        trial
-            .uncovered
-            .iter()
-            .map(|title| format!("uncovered: {title}")),
-    );
-    let change = command::describe(&trial.change);
+    notes.extend(trial.uncovered.iter().map(|it| format!("uncovered: {it}")));
+    let result = match trial.cured {
+        true => "cured",
+        false => trial.result.name(),
+    };
+    let change = Some(command::describe(&trial.change)).filter(|it| !it.is_empty());
     vec![
-        if trial.cured {
-            "cured"
-        } else {
-            trial.result.name()
-        }
-        .into(),
+        result.into(),
         trial.purpose.to_string(),
         words::duration(trial.seconds),
-        if change.is_empty() {
-            trial.summary.clone()
-        } else {
-            change
-        },
+        change.unwrap_or_else(|| trial.summary.clone()),
         words::list(notes),
     ]
 }

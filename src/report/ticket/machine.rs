@@ -1,7 +1,10 @@
 //! The nodes: their devices and limits, how they differ, and what could not be told.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use itertools::{Itertools, chain};
+
+use super::words::{labelled, optional};
 use super::{Block, Rows, Section, software, words};
 use crate::case::{
     Case, Folder, Interface, Limit, Node, RdmaPort, Resource, Topology, TopologyXml, Transport,
@@ -15,10 +18,8 @@ pub(crate) fn shown_node(case: &Case) -> Option<&Node> {
 
 pub(crate) fn differences(case: &Case) -> Section {
     let mut blocks = Vec::new();
-    if let Some((most, others)) = case
-        .nodes
-        .split_first()
-        .filter(|(_, others)| !others.is_empty())
+    if let [most, others @ ..] = &case.nodes[..]
+        && !others.is_empty()
     {
         let usual = most.node.peer_traits();
         let mut odd: BTreeMap<_, Vec<&str>> = BTreeMap::new();
@@ -28,28 +29,17 @@ pub(crate) fn differences(case: &Case) -> Section {
             }
         }
         let rows = odd.into_iter().map(|([fact, there, usually], lists)| {
-            let hosts = lists
-                .into_iter()
-                .flat_map(ranges::expand_hosts)
-                .take(1 << 20);
-            vec![ranges::fold_hosts(hosts), fact, there, usually]
+            vec![ranges::merge_hosts(lists), fact, there, usually]
         });
-        blocks.push(Block::Note(format!(
-            "The nodes fall into {} groups. The largest is {}.",
-            case.nodes.len(),
-            most.hosts
-        )));
-        blocks.push(Block::Table(
-            &["nodes", "fact", "there", "in the largest group"],
-            rows.collect(),
-        ));
+        let (count, largest) = (case.nodes.len(), &most.hosts);
+        let note = format!("The nodes fall into {count} groups. The largest is {largest}.");
+        let head = &["nodes", "fact", "there", "in the largest group"];
+        blocks.extend([Block::Note(note), Block::Table(head, rows.collect())]);
     }
     let mut rows = Rows::default();
     let shared = case.cluster.shared_addresses.iter();
-    rows.quote(
-        "same address",
-        shared.map(|all| format!("{} on {} of {}", all.address, all.interface, all.hosts)),
-    );
+    let shared = shared.map(|all| format!("{} on {} of {}", all.address, all.interface, all.hosts));
+    rows.quote("same address", shared);
     blocks.push(Block::Rows(rows));
     Section::new("How the nodes differ", blocks)
 }
@@ -59,10 +49,8 @@ pub(crate) fn changes(
     usual: &BTreeMap<String, String>,
     odd: &BTreeMap<String, String>,
 ) -> Vec<[String; 3]> {
-    let names: BTreeSet<_> = usual.keys().chain(odd.keys()).collect();
-    let differing = names
-        .into_iter()
-        .filter(|name| usual.get(*name) != odd.get(*name));
+    let names = usual.keys().merge(odd.keys()).dedup();
+    let differing = names.filter(|name| usual.get(*name) != odd.get(*name));
     let value = |value: Option<&String>| value.map_or("(none)".into(), String::clone);
     differing
         .map(|name| [name.clone(), value(odd.get(name)), value(usual.get(name))])
@@ -70,124 +58,92 @@ pub(crate) fn changes(
 }
 
 pub(crate) fn gaps(case: &Case) -> Section {
-    let silent = case.cluster.silent.iter();
-    let mut rows: Vec<_> = silent
-        .map(|nodes| vec![nodes.hosts.clone(), "anything".into(), nodes.reason.clone()])
-        .collect();
-    let groups = case
-        .nodes
-        .iter()
-        .map(|group| (group.hosts.clone(), &group.node));
-    let launch = case
-        .launch_node
-        .iter()
-        .map(|node| (format!("{} (launch node)", node.host), node));
-    for (hosts, node) in groups.chain(launch) {
-        let gaps = node.gaps.iter();
-        rows.extend(gaps.map(|gap| vec![hosts.clone(), gap.probe.clone(), gap.reason.clone()]));
+    let mut rows = Vec::new();
+    let mut add = |cells: [&str; 3]| rows.push(cells.map(String::from).into());
+    for silent in &case.cluster.silent {
+        add([&silent.hosts, "anything", &silent.reason]);
     }
-    Section::new(
-        "Could not tell",
-        vec![Block::Table(&["on", "about", "because"], rows)],
-    )
+    let groups = case.nodes.iter().map(|it| (it.hosts.clone(), &it.node));
+    let launch = case.launch_node.iter();
+    for (hosts, node) in groups.chain(launch.map(|it| (format!("{} (launch node)", it.host), it))) {
+        for gap in &node.gaps {
+            add([&hosts, &gap.probe, &gap.reason]);
+        }
+    }
+    let table = Block::Table(&["on", "about", "because"], rows);
+    Section::new("Could not tell", vec![table])
+}
+
+/// Whether the node's list of RDMA ports can be trusted to be whole.
+pub(crate) fn rdma_is_known(node: &Node) -> bool {
+    !node.gaps.iter().any(|gap| gap.probe.contains("rdma"))
 }
 
 pub(super) fn devices(case: &Case) -> Section {
     let mut rows = Rows::default();
     if let Some(node) = shown_node(case) {
-        let told = !node.gaps.iter().any(|gap| gap.probe.contains("rdma"));
-        rows.prose(
-            "RDMA",
-            (node.rdma.is_empty() && told).then_some("no device"),
-        );
+        if node.rdma.is_empty() && rdma_is_known(node) {
+            rows.say("RDMA", "no device");
+        }
         rows.prose("RDMA", node.rdma.iter().map(port));
         if let Some(ucx) = &node.ucx {
             rows.prose("UCX", transports(&ucx.transports));
-            let worker = ucx.worker.map(|works| {
-                if works {
-                    "can be created"
-                } else {
-                    "cannot be created"
-                }
-            });
-            rows.prose("UCX worker", worker);
+            if let Some(works) = ucx.worker {
+                let verb = if works { "can" } else { "cannot" };
+                rows.say("UCX worker", format!("{verb} be created"));
+            }
             rows.quote("", &ucx.worker_messages);
         }
-        rows.prose(
-            "libfabric",
-            node.libfabric
-                .iter()
-                .flat_map(|all| transports(&all.providers)),
-        );
-        rows.prose(
-            "GPU",
-            node.gpu.iter().map(|gpu| {
-                let driver = gpu.driver_version.as_deref().unwrap_or("unknown");
-                format!(
-                    "{}, driver {driver}: {}",
-                    gpu.vendor,
-                    words::list(&gpu.devices)
-                )
-            }),
-        );
+        if let Some(fabric) = &node.libfabric {
+            rows.prose("libfabric", transports(&fabric.providers));
+        }
+        if let Some(gpu) = &node.gpu {
+            let driver = gpu.driver_version.as_deref().unwrap_or("unknown");
+            let devices = words::list(&gpu.devices);
+            rows.say("GPU", format!("{}, driver {driver}: {devices}", gpu.vendor));
+        }
         add_network(&mut rows, node);
     }
-    Section::new(
-        format!("Devices{}", words::whose(case)),
-        vec![Block::Rows(rows)],
-    )
+    Section::of_rows(format!("Devices{}", words::whose(case)), rows)
 }
 
 pub(crate) fn port(port: &RdmaPort) -> String {
-    let tagged =
-        |tag: &str, value: &Option<String>| value.as_ref().map(|value| format!("{tag}{value}"));
-    let parts = [
-        Some(format!("{}:{} {}", port.device, port.port, port.state)),
-        Some(port.link_layer.clone()),
-        port.rate.clone(),
-        tagged("driver ", &port.driver),
-        tagged("firmware ", &port.firmware),
-        tagged("on ", &port.interface),
-        Some(
-            port.gids
-                .first()
-                .map_or("no GID".into(), |gid| format!("GID {gid}")),
-        ),
-        tagged("cannot be opened: ", &port.access_error),
-    ];
-    words::list(parts.into_iter().flatten())
+    words::list([
+        format!("{}:{} {}", port.device, port.port, port.state),
+        port.link_layer.clone(),
+        optional(&port.rate),
+        labelled("driver ", &port.driver),
+        labelled("firmware ", &port.firmware),
+        labelled("on ", &port.interface),
+        port.gids
+            .first()
+            .map_or("no GID".into(), |gid| format!("GID {gid}")),
+        labelled("cannot be opened: ", &port.access_error),
+    ])
 }
 
 /// Those that open on one line, then each that does not.
 fn transports(all: &[Transport]) -> Vec<String> {
     let name = |transport: &Transport| format!("{}/{}", transport.name, transport.device);
     let working = all.iter().filter(|transport| transport.error.is_none());
-    let broken = all.iter().filter_map(|transport| {
-        Some(format!(
-            "{} cannot be opened: {}",
-            name(transport),
-            transport.error.as_ref()?
-        ))
-    });
-    [words::list(working.map(name))]
-        .into_iter()
-        .chain(broken)
-        .collect()
+    let broken = all
+        .iter()
+        .filter_map(|it| Some((name(it), it.error.as_ref()?)));
+    let mut lines = vec![words::list(working.map(name))];
+    lines.extend(broken.map(|(name, error)| format!("{name} cannot be opened: {error}")));
+    lines
 }
 
 pub(crate) fn network(node: &Node) -> Section {
     let mut rows = Rows::default();
     add_network(&mut rows, node);
-    Section::new("Network", vec![Block::Rows(rows)])
+    Section::of_rows("Network", rows)
 }
 
 fn add_network(rows: &mut Rows, node: &Node) {
     let unresolved = node.names.iter().filter_map(|lookup| {
-        Some(format!(
-            "{} does not resolve: {}",
-            lookup.name,
-            lookup.error.as_ref()?
-        ))
+        let error = lookup.error.as_ref()?;
+        Some(format!("{} does not resolve: {error}", lookup.name))
     });
     let own = node.names.first().filter(|lookup| lookup.error.is_none());
     let own = own.map(|lookup| format!("{} is {}", lookup.name, words::list(&lookup.addresses)));
@@ -201,11 +157,8 @@ fn add_network(rows: &mut Rows, node: &Node) {
 }
 
 fn interface(interface: &Interface) -> String {
-    let state = format!(
-        "{} {}",
-        interface.name,
-        if interface.up { "up" } else { "down" }
-    );
+    let state = if interface.up { "up" } else { "down" };
+    let state = format!("{} {state}", interface.name);
     let mtu = interface.mtu.map(|mtu| format!("MTU {mtu}"));
     words::list([state].iter().chain(&mtu).chain(&interface.addresses))
 }
@@ -223,35 +176,21 @@ pub(crate) fn system(case: &Case) -> Section {
         rows.prose("/dev/shm", node.dev_shm.as_ref().map(folder));
         let cma = system
             .cma
-            .map(|works| if works { "works" } else { "is refused" }.to_owned());
-        let scope = system
-            .ptrace_scope
-            .map(|scope| format!("ptrace_scope {scope}"));
-        rows.prose("CMA", [words::list([cma, scope].into_iter().flatten())]);
-        rows.prose("kernel has", [words::list(&system.kernel_modules)]);
+            .map(|works| if works { "works" } else { "is refused" });
+        let scope = labelled("ptrace_scope ", &system.ptrace_scope);
+        rows.list("CMA", [optional(&cma), scope]);
+        rows.list("fatal calls", &system.fatal_calls);
+        rows.list("kernel has", &system.kernel_modules);
     }
-    Section::new(
-        format!("System{}", words::whose(case)),
-        vec![Block::Rows(rows)],
-    )
+    Section::of_rows(format!("System{}", words::whose(case)), rows)
 }
 
 fn add_basics(rows: &mut Rows, node: &Node) {
     let system = &node.system;
-    rows.prose(
-        "system",
-        [words::list([
-            &system.distribution,
-            &system.kernel,
-            &system.architecture,
-        ])],
-    );
-    rows.prose(
-        "limits",
-        [words::list(
-            node.limits.iter().map(|(name, both)| limit(*name, *both)),
-        )],
-    );
+    let names = [&system.distribution, &system.kernel, &system.architecture];
+    rows.list("system", names);
+    let limits = node.limits.iter().map(|(name, both)| limit(*name, *both));
+    rows.list("limits", limits);
     rows.prose("TMPDIR", node.tmpdir.as_ref().map(folder));
 }
 
@@ -273,67 +212,47 @@ fn limit(resource: Resource, limit: Limit) -> String {
 }
 
 fn topology(topology: &Topology) -> Vec<String> {
-    let counts = [
+    let counts = words::counts(&[
         (topology.packages, "package"),
         (topology.dies, "die"),
         (topology.numa_nodes.len(), "NUMA node"),
         (topology.cores, "core"),
         (topology.threads, "thread"),
-    ];
-    let counts = counts.iter().filter(|(number, _)| *number > 0);
-    let counts = words::list(counts.map(|(number, noun)| words::count(*number, noun)));
+    ]);
     let placed = topology.devices.iter().filter_map(|device| {
-        Some(format!(
-            "{} at NUMA node {}",
-            device.name, device.numa_node?
-        ))
+        let index = device.numa_node?;
+        Some(format!("{} at NUMA node {index}", device.name))
     });
     let broken = topology.broken_component.iter();
     let broken = broken.map(|name| format!("hwloc's {name} component hangs or crashes"));
-    [
-        format!("{counts} (from {})", topology.source),
-        words::list(placed),
-    ]
-    .into_iter()
-    .chain(broken)
-    .collect()
+    let counts = format!("{counts} (from {})", topology.source);
+    chain([counts, words::list(placed)], broken).collect()
 }
 
 fn topology_xml(xml: &TopologyXml) -> String {
-    let bundled = if xml.reader_bundled {
-        "the bundled "
-    } else {
-        ""
+    let reader = match xml.reader_bundled {
+        true => "read by the bundled hwloc ",
+        false => "read by hwloc ",
     };
-    let parts = [
-        Some(format!("{} (from {})", xml.path, xml.setting)),
-        xml.format_version
-            .as_ref()
-            .map(|version| format!("format {version}")),
-        xml.reader_version
-            .as_ref()
-            .map(|version| format!("read by {bundled}hwloc {version}")),
-        xml.error.clone(),
-        xml.rejected_object
-            .as_ref()
-            .map(|object| format!("rejected object: {object}")),
-    ];
-    words::list(parts.into_iter().flatten())
+    words::list([
+        format!("{} (from {})", xml.path, xml.setting),
+        labelled("format ", &xml.format_version),
+        labelled(reader, &xml.reader_version),
+        optional(&xml.error),
+        labelled("rejected object: ", &xml.rejected_object),
+    ])
 }
 
 fn folder(folder: &Folder) -> String {
     let space = folder.free_bytes.zip(folder.total_bytes);
-    let parts = [
-        Some(folder.path.clone()),
-        folder.setting.as_ref().map(|name| format!("from {name}")),
-        folder.filesystem.clone(),
-        space.map(|(free, total)| format!("{} free of {}", size(free), size(total))),
-        folder
-            .write_error
-            .as_ref()
-            .map(|error| format!("cannot be written: {error}")),
-    ];
-    words::list(parts.into_iter().flatten())
+    let space = space.map(|(free, total)| format!("{} free of {}", size(free), size(total)));
+    words::list([
+        folder.path.clone(),
+        labelled("from ", &folder.setting),
+        optional(&folder.filesystem),
+        optional(&space),
+        labelled("cannot be written: ", &folder.write_error),
+    ])
 }
 
 /// The launch node, where the ranks' nodes have their own sections.
@@ -352,8 +271,6 @@ pub(crate) fn launch_node(case: &Case) -> Section {
         &["fact", "on the launch node", "where the ranks ran"],
         software.map(Vec::from).collect(),
     );
-    Section::new(
-        format!("Launch node {}, not where the ranks ran", node.host),
-        vec![Block::Rows(rows), table],
-    )
+    let title = format!("Launch node {}, not where the ranks ran", node.host);
+    Section::new(title, vec![Block::Rows(rows), table])
 }

@@ -3,6 +3,7 @@
 mod job;
 mod machine;
 mod output;
+pub(crate) mod script;
 mod software;
 mod verdict;
 pub(crate) mod words;
@@ -10,26 +11,26 @@ pub(crate) mod words;
 pub(crate) use machine::amount;
 
 use super::Report;
-use super::inert::{clip, terminal_safe};
+use super::escape::{clip, terminal_safe};
 // The TUI shows these too.
 pub(crate) use job::job;
 pub(crate) use machine::{
-    changes, differences, gaps, launch_node, network, port, shown_node, system,
+    changes, differences, gaps, launch_node, network, port, rdma_is_known, shown_node, system,
 };
 pub(crate) use software::{package, setting_row, software};
 
 /// A ticket whose every string is one line, free of control characters.
 pub(super) struct Ticket {
     /// The verdict, then the other findings.
-    pub(super) cards: Vec<Card>,
+    pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) sections: Vec<Section>,
     pub(super) footer: String,
 }
 
 /// One finding, or the verdict where no finding gives it.
-pub(super) struct Card {
+pub(super) struct Diagnostic {
     /// A severity, `ok` or `unknown`.
-    pub(super) tone: &'static str,
+    pub(super) level: &'static str,
     pub(super) title: String,
     pub(super) id: Option<String>,
     pub(super) rows: Rows,
@@ -37,7 +38,7 @@ pub(super) struct Card {
     pub(super) brief: usize,
 }
 
-/// One subject, under a heading.
+/// One topic, under a heading.
 pub(crate) struct Section {
     pub(crate) title: String,
     pub(crate) blocks: Vec<Block>,
@@ -76,14 +77,14 @@ pub(super) enum Kind {
 
 /// How much a ticket may hold.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct Budget {
     /// In one list.
     items: usize,
     /// In one value.
     bytes: usize,
 }
 
-impl Room {
+impl Budget {
     /// From the most to the least. The last keeps any ticket within every format's limit.
     pub(super) const STEPS: [Self; 6] = [
         Self::new(200, 2000),
@@ -104,12 +105,14 @@ impl Room {
 }
 
 impl Ticket {
-    pub(super) fn new(report: &Report, room: Room) -> Self {
+    pub(super) fn new(report: &Report, budget: Budget) -> Self {
         let case = &report.case;
-        let (mut cards, more_findings) = verdict::cards(report, room.items.div_ceil(8));
+        let (mut diagnostics, more_findings) =
+            verdict::diagnostics(report, budget.items.div_ceil(8));
         let mut sections = vec![
             more_findings,
             job::job(report),
+            script::script(report, budget.items),
             job::ranks(case),
             job::trials(report),
             machine::differences(case),
@@ -119,19 +122,19 @@ impl Ticket {
             machine::devices(case),
             machine::system(case),
             machine::launch_node(case),
-            output::output(report, room.items),
+            output::output(report, budget.items),
         ];
-        for card in &mut cards {
-            room.fit(&mut card.title);
-            card.id.iter_mut().for_each(|id| room.fit(id));
-            card.rows.fit(room, room.items.max(16));
+        for diagnostic in &mut diagnostics {
+            budget.fit(&mut diagnostic.title);
+            diagnostic.id.iter_mut().for_each(|id| budget.fit(id));
+            diagnostic.rows.fit(budget, budget.items.max(16));
         }
-        sections.iter_mut().for_each(|section| section.fit(room));
+        sections.iter_mut().for_each(|section| section.fit(budget));
         sections.retain(|section| !section.blocks.is_empty());
         let mut footer = words::footer(report);
-        Room::STEPS[3].fit(&mut footer);
+        Budget::STEPS[3].fit(&mut footer);
         Self {
-            cards,
+            diagnostics,
             sections,
             footer,
         }
@@ -144,27 +147,31 @@ impl Section {
         Self { title, blocks }
     }
 
-    fn fit(&mut self, room: Room) {
-        room.fit(&mut self.title);
+    fn of_rows(title: impl Into<String>, rows: Rows) -> Self {
+        Self::new(title, vec![Block::Rows(rows)])
+    }
+
+    fn fit(&mut self, budget: Budget) {
+        budget.fit(&mut self.title);
         for mut block in std::mem::take(&mut self.blocks) {
             let mut cut = 0;
             let empty = match &mut block {
                 Block::Rows(rows) => {
-                    rows.fit(room, room.items.max(8));
+                    rows.fit(budget, budget.items.max(8));
                     rows.0.is_empty()
                 }
                 Block::Table(_, rows) => {
-                    cut = rows.len().saturating_sub(room.items);
-                    rows.truncate(room.items);
-                    rows.iter_mut().flatten().for_each(|cell| room.fit(cell));
+                    cut = rows.len().saturating_sub(budget.items);
+                    rows.truncate(budget.items);
+                    rows.iter_mut().flatten().for_each(|cell| budget.fit(cell));
                     rows.is_empty()
                 }
                 Block::Listing(lines) => {
-                    lines.iter_mut().for_each(|line| room.fit(line));
+                    lines.iter_mut().for_each(|line| budget.fit(line));
                     lines.is_empty()
                 }
                 Block::Note(text) => {
-                    room.fit(text);
+                    budget.fit(text);
                     text.is_empty()
                 }
             };
@@ -195,6 +202,16 @@ impl Rows {
         self.add(label, Kind::Prose, all);
     }
 
+    /// Adds one row of prose, unless it is empty.
+    fn say(&mut self, label: &'static str, text: impl Into<String>) {
+        self.prose(label, [text]);
+    }
+
+    /// Adds one row, with commas between the values.
+    fn list<S: AsRef<str>>(&mut self, label: &'static str, all: impl IntoIterator<Item = S>) {
+        self.prose(label, [words::list(all)]);
+    }
+
     fn quote<S: Into<String>>(&mut self, label: &'static str, all: impl IntoIterator<Item = S>) {
         self.add(label, Kind::Quote, all);
     }
@@ -203,17 +220,17 @@ impl Rows {
         self.add(label, Kind::Command, all);
     }
 
-    fn fit(&mut self, room: Room, most: usize) {
+    fn fit(&mut self, budget: Budget, most: usize) {
         let cut = self.0.len().saturating_sub(most);
         self.0.truncate(most);
         for row in &mut self.0 {
             if row.kind != Kind::Command {
-                room.fit(&mut row.text);
+                budget.fit(&mut row.text);
                 continue;
             }
             row.text = terminal_safe(&row.text).into_owned();
             // Part of a command may do something else than the whole.
-            if row.text.len() > room.bytes * 4 {
+            if row.text.len() > budget.bytes * 4 {
                 row.text = "Left out: too long. The JSON report has it.".into();
                 row.kind = Kind::Prose;
             }

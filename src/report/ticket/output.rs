@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::{Block, Section, words};
 use crate::case::{Level, Line, Output};
 use crate::report::Report;
@@ -11,31 +13,27 @@ pub(super) fn output(report: &Report, most: usize) -> Section {
     let chosen = choose(report, most);
     let mut listing = Vec::new();
     let mut next = 0;
-    let lines = chosen
-        .iter()
-        .filter_map(|&index| Some((index, output.lines.get(index)?)));
-    for (index, line) in lines {
+    for &index in &chosen {
         listing.extend(gap(index - next));
-        listing.push(show(output, line));
+        listing.push(show(output, &output.lines[index]));
         next = index + 1;
     }
     listing.extend(gap(output.lines.len() - next));
 
-    let mut blocks = vec![Block::Listing(listing)];
+    let mut notes = Vec::new();
+    if output.lines.is_empty() {
+        notes.push("The job printed nothing.".into());
+    }
     let cut = output.lines.len() - chosen.len();
-    let notes = [
-        output
-            .lines
-            .is_empty()
-            .then(|| "The job printed nothing.".into()),
-        (cut > 0).then(|| words::left_out(cut, "line")),
-        (output.omitted_lines > 0).then(|| {
-            let (omitted, total) = (output.omitted_lines, output.total_lines);
-            format!("{omitted} of the {total} lines that were read were not recorded.")
-        }),
-    ];
-    let notices = output.notices.iter().take(4).cloned();
-    blocks.extend(notes.into_iter().flatten().chain(notices).map(Block::Note));
+    notes.extend((cut > 0).then(|| words::left_out(cut, "line")));
+    if let (omitted @ 1.., total) = (output.omitted_lines, output.total_lines) {
+        notes.push(format!(
+            "{omitted} of the {total} lines that were read were not recorded."
+        ));
+    }
+    notes.extend(output.notices.iter().take(4).cloned());
+    let mut blocks = vec![Block::Listing(listing)];
+    blocks.extend(notes.into_iter().map(Block::Note));
     Section::new("Output, with repeats folded", blocks)
 }
 
@@ -43,37 +41,20 @@ pub(super) fn output(report: &Report, most: usize) -> Section {
 fn choose(report: &Report, most: usize) -> BTreeSet<usize> {
     let lines = &report.case.output.lines;
     let diagnosis = &report.diagnosis;
-    let evidence = diagnosis
-        .findings
-        .iter()
-        .flat_map(|finding| &finding.evidence);
+    let evidence = diagnosis.findings.iter().flat_map(|it| &it.evidence);
     let cited = evidence
         .chain(&diagnosis.suspicious)
-        .filter_map(|evidence| evidence.line_index);
-    let cited: Vec<_> = cited
-        .filter(|index| *index < lines.len())
-        .take(most / 2 + 1)
-        .collect();
-    let around = cited
-        .iter()
-        .flat_map(|index| index.saturating_sub(2)..lines.len().min(index + 4));
-    let alarming = lines
-        .iter()
-        .enumerate()
-        .filter(|(_, line)| line.level > Level::Info);
-    let wanted = (cited.iter().copied())
+        .filter_map(|it| it.line_index.filter(|index| *index < lines.len()))
+        .take(most / 2 + 1);
+    let around = |index: usize| index.saturating_sub(2)..lines.len().min(index + 4);
+    let alarming = lines.iter().positions(|line| line.level > Level::Info);
+    let wanted = cited
+        .clone()
         .chain((0..lines.len()).rev().take(most / 6))
-        .chain(alarming.map(|(index, _)| index).take(most / 3))
-        .chain(around)
+        .chain(alarming.take(most / 3))
+        .chain(cited.flat_map(around))
         .chain(0..lines.len());
-    let mut chosen = BTreeSet::new();
-    for index in wanted {
-        if chosen.len() == most {
-            break;
-        }
-        chosen.insert(index);
-    }
-    chosen
+    wanted.unique().take(most).collect()
 }
 
 fn gap(lines: usize) -> Option<String> {

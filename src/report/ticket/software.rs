@@ -1,6 +1,7 @@
 //! The job's software and settings: versions, builds, libraries and where each came from.
 
 use super::machine::shown_node;
+use super::words::{labelled, optional};
 use super::{Block, Rows, Section, words};
 use crate::case::{Case, Executable, FoundBy, Library, MpiInstall, Node, Package, Setting, Slurm};
 use crate::report::Report;
@@ -18,42 +19,31 @@ const FRAMEWORKS: &[&str] = &[
 
 pub(crate) fn software(report: &Report) -> Section {
     let mut rows = Rows::default();
-    rows.prose(
-        "versions",
-        [words::list(words::stack(&report.diagnosis.stack))],
-    );
+    rows.list("versions", words::stack(&report.diagnosis.stack));
     let title = format!("Software{}", words::whose(&report.case));
     let Some(node) = shown_node(&report.case) else {
-        return Section::new(title, vec![Block::Rows(rows)]);
+        return Section::of_rows(title, rows);
     };
     if let Some(mpi) = node.mpi() {
         add_mpi(&mut rows, mpi);
     }
     add_launcher(&mut rows, node);
     if let Some(ucx) = &node.ucx {
-        let revision = ucx
-            .revision
-            .as_ref()
-            .map(|revision| format!("revision {revision}"));
-        rows.prose(
-            "UCX",
-            [words::list([&ucx.version, &revision].into_iter().flatten())],
-        );
+        let revision = labelled("revision ", &ucx.revision);
+        rows.list("UCX", [optional(&ucx.version), revision]);
         rows.quote("configured", &ucx.configure);
     }
     let mut libraries = Vec::new();
     if let Some(program) = &node.program {
         add_problems(&mut rows, program);
         let lacking = program.plugin_missing.iter().map(|library| &library.name);
-        rows.prose("plugins lack", [words::list(lacking)]);
+        rows.list("plugins lack", lacking);
         rows.quote("plugin error", &program.plugin_errors);
         libraries.extend(program.libraries.iter().map(library_row));
     }
     let head = &["library", "version", "found by", "path and origin"];
-    Section::new(
-        title,
-        vec![Block::Rows(rows), Block::Table(head, libraries)],
-    )
+    let table = Block::Table(head, libraries);
+    Section::new(title, vec![Block::Rows(rows), table])
 }
 
 fn add_mpi(rows: &mut Rows, mpi: &MpiInstall) {
@@ -62,80 +52,43 @@ fn add_mpi(rows: &mut Rows, mpi: &MpiInstall) {
     rows.quote("package", mpi.package.as_ref().map(package));
     rows.quote("compiler", &mpi.compiler);
     rows.quote("device", &mpi.device);
-    rows.prose("speaks", [words::list(&mpi.protocols)]);
+    rows.list("speaks", &mpi.protocols);
     let mut components = mpi.components.clone();
-    components.retain(|name| {
-        FRAMEWORKS
-            .iter()
-            .any(|framework| name.starts_with(framework))
-    });
-    rows.prose("components", [components.join(" ")]);
+    components.retain(|name| FRAMEWORKS.iter().any(|kind| name.starts_with(kind)));
+    rows.say("components", components.join(" "));
     rows.quote("configured", &mpi.configure);
 }
 
 /// The launcher and Slurm, as one node has them.
 pub(super) fn add_launcher(rows: &mut Rows, node: &Node) {
     if let Some(launcher) = &node.launcher {
-        let owner = launcher
-            .mpi
-            .as_ref()
-            .map(|mpi| format!("of {}", install(mpi)));
-        rows.quote(
-            "launcher",
-            [words::list([
-                launcher.path.clone(),
-                owner.unwrap_or_default(),
-            ])],
-        );
+        let owner = labelled("of ", &launcher.mpi.as_ref().map(install));
+        rows.quote("launcher", [words::list([&launcher.path, &owner])]);
         add_problems(rows, launcher);
     }
     rows.prose("Slurm", node.slurm.as_ref().map(slurm));
 }
 
 fn add_problems(rows: &mut Rows, file: &Executable) {
-    let missing = file
-        .missing
-        .iter()
-        .map(|library| match library.found_in.first() {
-            Some(folder) => format!("{} is not found; there is one in {folder}", library.name),
-            None => format!("{} is not found", library.name),
-        });
-    let problems = file
-        .problem
-        .iter()
-        .chain(&file.loader_errors)
-        .cloned()
-        .chain(missing);
-    rows.quote(
-        "problem",
-        problems.map(|problem| format!("{}: {problem}", file.path)),
-    );
+    let missing = file.missing.iter().map(|library| {
+        let elsewhere = labelled("; there is one in ", &library.found_in.first());
+        format!("{} is not found{elsewhere}", library.name)
+    });
+    let problems = file.problem.iter().chain(&file.loader_errors).cloned();
+    let place = |problem| format!("{}: {problem}", file.path);
+    rows.quote("problem", problems.chain(missing).map(place));
 }
 
 /// Such as `Open MPI 4.1.4 in /usr`.
 fn install(mpi: &MpiInstall) -> String {
     let version = mpi.version.as_deref().unwrap_or("of unknown version");
-    let place = mpi.prefix.as_ref().map(|prefix| format!(" in {prefix}"));
-    format!(
-        "{} {version}{}",
-        mpi.family.title(),
-        place.unwrap_or_default()
-    )
+    let place = labelled(" in ", &mpi.prefix);
+    format!("{} {version}{place}", mpi.family.title())
 }
 
 pub(crate) fn package(package: &Package) -> String {
-    let parts = [
-        Some(&package.manager),
-        Some(&package.name),
-        package.version.as_ref(),
-        package.build.as_ref(),
-    ];
-    parts
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<_>>()
-        .join(" ")
+    let Package { manager, name, .. } = package;
+    format!("{manager} {name}") + &labelled(" ", &package.version) + &labelled(" ", &package.build)
 }
 
 fn slurm(slurm: &Slurm) -> String {
@@ -148,18 +101,14 @@ fn slurm(slurm: &Slurm) -> String {
         ("hwloc ", &slurm.hwloc_version),
         ("propagates limits: ", &slurm.propagates),
     ];
-    let parts = parts.iter();
-    words::list(parts.filter_map(|(name, value)| Some(format!("{name}{}", value.as_ref()?))))
+    words::list(parts.map(|(label, value)| labelled(label, value)))
 }
 
 fn library_row(library: &Library) -> Vec<String> {
     let origin = [
-        Some(library.real_path.clone()),
-        library.package.as_ref().map(package),
-        library
-            .shadows
-            .as_ref()
-            .map(|other| format!("hides {other}")),
+        library.real_path.clone(),
+        optional(&library.package.as_ref().map(package)),
+        labelled("hides ", &library.shadows),
     ];
     let found_by = match library.found_by {
         FoundBy::Bundled => "bundled in",
@@ -169,7 +118,7 @@ fn library_row(library: &Library) -> Vec<String> {
         library.name.clone(),
         library.version.clone().unwrap_or_default(),
         found_by.into(),
-        words::list(origin.into_iter().flatten()),
+        words::list(origin),
     ]
 }
 
@@ -187,31 +136,20 @@ pub(super) fn settings(case: &Case) -> Section {
     };
     let mut rows = Rows::default();
     let is_setting = |name: &str| node.settings.iter().any(|setting| setting.name == name);
-    let mut others: Vec<_> = node
-        .environment
-        .iter()
-        .filter(|(name, _)| !is_setting(name))
-        .collect();
+    let mut others = Vec::from_iter(node.environment.iter().filter(|it| !is_setting(it.0)));
     // Maintainers ask for the search paths, so those must survive a cut.
     others.sort_by_key(|(name, _)| !(name.ends_with("PATH") || name.starts_with("LD_")));
-    rows.quote(
-        "environment",
-        others.iter().map(|(name, value)| format!("{name}={value}")),
-    );
+    let others = others.iter().map(|(name, value)| format!("{name}={value}"));
+    rows.quote("environment", others);
     Section::new(title, vec![settings, Block::Rows(rows)])
 }
 
 pub(crate) fn setting_row(setting: &Setting) -> Vec<String> {
-    let notes = [
-        Some(setting.origin()),
-        setting.overridden.then(|| "overridden".into()),
-        setting
-            .did_you_mean
-            .as_ref()
-            .map(|name| format!("unknown: did you mean {name}?")),
-    ];
-    vec![
-        format!("{}={}", setting.name, setting.value),
-        words::list(notes.into_iter().flatten()),
-    ]
+    let mut notes = vec![setting.origin()];
+    notes.extend(setting.overridden.then(|| "overridden".into()));
+    if let Some(name) = &setting.did_you_mean {
+        notes.push(format!("unknown: did you mean {name}?"));
+    }
+    let assignment = format!("{}={}", setting.name, setting.value);
+    vec![assignment, words::list(notes)]
 }

@@ -9,6 +9,9 @@ use crate::tui::panes::Pane;
 use crate::tui::terminal::Key;
 use crate::tui::theme;
 
+const NO_DRAFT: &str =
+    "A draft rule comes from a search for an unexplained failure, or from triage.";
+
 impl App {
     pub(super) fn act(&mut self, action: Action, key: Key) -> Option<Request> {
         match action {
@@ -25,13 +28,8 @@ impl App {
             Action::NextPane | Action::PreviousPane | Action::PaneByNumber => {
                 self.switch(action, key)
             }
-            Action::Search
-            | Action::NextMatch
-            | Action::PreviousMatch
-            | Action::NextError
-            | Action::PreviousError => {
-                self.find(action);
-            }
+            Action::Search | Action::NextMatch | Action::PreviousMatch => self.find(action),
+            Action::NextError | Action::PreviousError => self.find(action),
             Action::Ticket | Action::Reply | Action::DraftRule => self.preview(action),
             _ => {}
         }
@@ -39,13 +37,15 @@ impl App {
     }
 
     fn switch(&mut self, action: Action, key: Key) {
-        let offered = Pane::offered(&self.subject);
+        let shown = Pane::shown(&self.model);
         let index = match (action, key) {
             (Action::PaneByNumber, Key::Char(digit)) => digit as usize - '1' as usize,
-            (Action::PreviousPane, _) => (self.pane as usize + offered.len() - 1) % offered.len(),
-            _ => (self.pane as usize + 1) % offered.len(),
+            (Action::PreviousPane, _) => {
+                (self.pane.position(&shown) + shown.len() - 1) % shown.len()
+            }
+            _ => (self.pane.position(&shown) + 1) % shown.len(),
         };
-        self.pane = offered.get(index).copied().unwrap_or(self.pane);
+        self.pane = shown.get(index).copied().unwrap_or(self.pane);
         self.trail.clear();
     }
 
@@ -61,14 +61,14 @@ impl App {
             return Some(Request::Close);
         }
         self.pane = self.trail.pop().unwrap_or_default();
-        if self.subject.running().is_some() {
+        if self.model.running().is_some() {
             self.output.go_to(None);
         }
         None
     }
 
     fn step(&mut self, step: Move) {
-        match (self.pane, self.subject.output()) {
+        match (self.pane, self.model.output()) {
             (Pane::Output, Some(output)) => self.output.apply(step, output),
             _ => self.scrollers.entry(self.pane).or_default().apply(step),
         }
@@ -101,7 +101,7 @@ impl App {
 
     fn find(&mut self, action: Action) {
         self.jump(Pane::Output);
-        let Some(output) = self.subject.output() else {
+        let Some(output) = self.model.output() else {
             return;
         };
         let forward = matches!(action, Action::NextMatch | Action::NextError);
@@ -113,33 +113,21 @@ impl App {
     }
 
     fn preview(&mut self, action: Action) {
-        let Some((whole, shown)) = self.whole.as_ref().zip(self.subject.report.as_ref()) else {
-            return self.dialogs.tell(
-                theme::NOTE,
-                "That needs the verdict, which comes when the job has ended.",
-            );
+        let Some((whole, shown)) = self.whole.as_ref().zip(self.model.report.as_ref()) else {
+            let reason = "That needs the verdict, which comes when the job has ended.";
+            return self.dialogs.tell(theme::NOTE, reason);
         };
-        match (action, self.draft_rule()) {
-            (Action::Ticket, _) => self
-                .dialogs
-                .preview(Preview::ticket(whole.clone(), self.anonymize)),
-            (Action::Reply, _) => self.dialogs.preview(Preview::reply(shown)),
-            (_, Some(rule)) => self.dialogs.preview(Preview::draft_rule(rule)),
-            _ => self.dialogs.tell(
-                theme::NOTE,
-                "A draft rule comes from a search for an unexplained failure, or from triage.",
-            ),
-        }
+        let preview = match (action, self.draft_rule()) {
+            (Action::Ticket, _) => Preview::ticket(whole.clone(), self.anonymize),
+            (Action::Reply, _) => Preview::reply(shown),
+            (_, Some(rule)) => Preview::draft_rule(rule),
+            _ => return self.dialogs.tell(theme::NOTE, NO_DRAFT),
+        };
+        self.dialogs.preview(preview);
     }
 
     pub(super) fn draft_rule(&self) -> Option<&str> {
-        self.subject
-            .report
-            .as_ref()?
-            .case
-            .search
-            .as_ref()?
-            .draft_rule
-            .as_deref()
+        let search = self.model.report.as_ref()?.case.search.as_ref()?;
+        search.draft_rule.as_deref()
     }
 }

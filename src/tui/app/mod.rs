@@ -10,23 +10,23 @@ use std::rc::Rc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::chrome::{self, Chrome, Position};
+use super::bars::{self, Bars, Position};
 use super::console::{Request, View};
 use super::dialogs::{Dialog, Dialogs, Pressed};
+use super::model::{Live, Model};
 use super::page::{Scroller, Target};
 use super::panes::output::OutputView;
 use super::panes::{Layout, Pane};
-use super::subject::{Live, Subject};
 use super::terminal::Key;
 use super::theme;
-use crate::case::Change;
+use crate::case::{Change, Finding};
 use crate::report::Report;
 use crate::session::{Phase, Progress};
 
 /// The state of the screen. It runs nothing: it only asks.
 #[derive(Default)]
 pub(super) struct App {
-    pub(super) subject: Subject,
+    pub(super) model: Model,
     pub(super) dialogs: Dialogs,
     /// What to tell the user before trials.
     pub(super) scheduler_notice: Option<String>,
@@ -48,12 +48,12 @@ pub(super) struct App {
 impl App {
     /// For a job that is ours to run.
     pub(super) fn for_job(command: String, anonymize: bool) -> Self {
-        let subject = Subject {
+        let model = Model {
             command: Some(command),
-            ..Subject::default()
+            ..Model::default()
         };
         Self {
-            subject,
+            model,
             anonymize,
             ..Self::default()
         }
@@ -78,9 +78,9 @@ impl App {
     }
 
     pub(super) fn begin_run(&mut self, change: Change) {
-        self.subject.change = change;
-        self.subject.live = Some(Live::default());
-        (self.subject.report, self.whole) = (None, None);
+        self.model.change = change;
+        self.model.live = Some(Live::default());
+        (self.model.report, self.whole) = (None, None);
         self.output = OutputView::default();
         self.start_at(Pane::Verdict);
     }
@@ -90,7 +90,7 @@ impl App {
             phase: Phase::Verifying,
             ..Progress::default()
         };
-        self.subject.live = Some(Live {
+        self.model.live = Some(Live {
             progress,
             ..Live::default()
         });
@@ -98,7 +98,7 @@ impl App {
     }
 
     pub(super) fn update(&mut self, progress: Progress) {
-        if let Some(live) = &mut self.subject.live {
+        if let Some(live) = &mut self.model.live {
             let earlier = std::mem::replace(&mut live.progress, progress).output;
             if !self.output.follows() {
                 live.paused.get_or_insert(earlier);
@@ -109,43 +109,35 @@ impl App {
     /// Shows the report of a run.
     pub(super) fn show(&mut self, report: Rc<Report>) {
         self.take(report);
-        let evidence = self
-            .subject
-            .report
-            .iter()
-            .flat_map(|report| report.diagnosis.root_cause());
-        let first = evidence
-            .flat_map(|cause| &cause.evidence)
-            .find_map(|seen| seen.line_index);
-        self.output.go_to(first);
+        let report = self.model.report.as_ref();
+        let cause = report.and_then(|report| report.diagnosis.root_cause());
+        self.output.go_to(cause.and_then(Finding::first_line));
         self.start_at(Pane::Verdict);
     }
 
     /// Shows the report that trials have sharpened.
     pub(super) fn show_verified(&mut self, report: Rc<Report>) {
         let cured = report.case.trials.iter().any(|trial| trial.cured);
-        let stopped = self.subject.live.as_ref().is_some_and(|live| live.ending);
+        let stopped = self.model.live.as_ref().is_some_and(|live| live.ending);
         self.take(report);
-        match (cured, stopped) {
-            (true, _) if self.pane == Pane::Trials => self.start_at(Pane::Verdict),
-            (true, _) => self
-                .dialogs
-                .tell(theme::SUCCESS, "A trial cured it. The verdict has the fix."),
-            (_, true) => self.dialogs.tell(theme::NOTE, "The trials were stopped."),
-            _ => self.dialogs.tell(theme::WARNING, "No trial cured it."),
-        }
+        let (mark, text) = match (cured, stopped) {
+            (true, _) if self.pane == Pane::Trials => return self.start_at(Pane::Verdict),
+            (true, _) => (theme::SUCCESS, "A trial cured it. The verdict has the fix."),
+            (_, true) => (theme::NOTE, "The trials were stopped."),
+            _ => (theme::WARNING, "No trial cured it."),
+        };
+        self.dialogs.tell(mark, text);
     }
 
     fn take(&mut self, report: Rc<Report>) {
-        self.subject.report = Some(report.shareable(self.anonymize));
-        self.subject.live = None;
+        self.model.report = Some(report.shareable(self.anonymize));
+        self.model.live = None;
         self.whole = Some(report);
         self.scrollers.clear();
         self.unfolded = Some(0);
         // A question about ending the job has lost its point.
-        self.dialogs
-            .open
-            .take_if(|dialog| matches!(dialog, Dialog::Question(_)));
+        let is_question = |dialog: &mut Dialog| matches!(dialog, Dialog::Question(_));
+        self.dialogs.open.take_if(is_question);
     }
 
     fn start_at(&mut self, pane: Pane) {
@@ -159,25 +151,20 @@ impl App {
         self.scrollers.get(&self.pane)?.target()
     }
 
-    fn chrome(&self, width: usize) -> Chrome {
-        let offered = Pane::offered(&self.subject);
-        let titles: Vec<_> = offered
-            .iter()
-            .map(|pane| pane.title(&self.subject))
-            .collect();
-        Chrome {
-            subject: self.subject.name(),
-            status: self.subject.status(),
-            tabs: chrome::tabs(&titles, self.pane as usize, width),
-            notice: None,
+    fn bars(&self, width: usize) -> Bars {
+        let shown = Pane::shown(&self.model);
+        let titles: Vec<_> = shown.iter().map(|pane| pane.title(&self.model)).collect();
+        Bars {
+            title: self.model.name(),
+            status: self.model.status(),
+            tabs: bars::tabs(&titles, self.pane.position(&shown), width),
         }
     }
 
     fn draw_pane(&mut self, frame: &mut Buffer, area: Rect) -> Position {
-        if let (Pane::Output, Some(output)) = (self.pane, self.subject.output()) {
-            return self
-                .output
-                .draw(frame, area, output, self.subject.running().is_some());
+        if let (Pane::Output, Some(output)) = (self.pane, self.model.output()) {
+            let live = self.model.running().is_some();
+            return self.output.draw(frame, area, output, live);
         }
         let layout = Layout {
             width: Scroller::width_in(area),
@@ -186,7 +173,7 @@ impl App {
             unfolded: self.unfolded,
         };
         let scroller = self.scrollers.entry(self.pane).or_default();
-        scroller.set(self.pane.page(&self.subject, layout));
+        scroller.set(self.pane.page(&self.model, layout));
         if let Some(target) = self.wanted.take() {
             scroller.select_and_raise(target);
         }
@@ -196,15 +183,15 @@ impl App {
 
 impl View for App {
     fn draw(&mut self, frame: &mut Buffer) {
-        if let Some(live) = self.subject.live.as_mut().filter(|_| self.output.follows()) {
+        if let Some(live) = self.model.live.as_mut().filter(|_| self.output.follows()) {
             live.paused = None;
         }
-        let chrome = self.chrome(frame.area.width.into());
+        let bars = self.bars(frame.area.width.into());
         let mut dialogs = std::mem::take(&mut self.dialogs);
-        let footer = dialogs.draw(frame, chrome, |frame, area| self.draw_pane(frame, area));
+        let footer = dialogs.draw(frame, bars, |frame, area| self.draw_pane(frame, area));
         self.dialogs = dialogs;
         if let Some(footer) = footer {
-            chrome::draw_footer(frame, footer, &self.hints());
+            bars::draw_footer(frame, footer, &self.hints());
         }
     }
 
@@ -214,7 +201,7 @@ impl View for App {
             Pressed::Request(request) => Some(request),
             Pressed::Action(action) => self.act(action, key),
             Pressed::Search(query) => {
-                self.dialogs.notice = self.output.search(&query, self.subject.output()?);
+                self.dialogs.notice = self.output.search(&query, self.model.output()?);
                 None
             }
         }

@@ -1,5 +1,7 @@
 //! A change of settings, as the user types it.
 
+use itertools::Itertools;
+
 use crate::case::Change;
 use crate::command::quote;
 
@@ -10,12 +12,9 @@ pub(super) const WARNING: &str =
 
 /// The variables of a change, in the form that [`parse`] reads.
 pub(in crate::tui) fn as_typed(change: &Change) -> String {
-    let set = change
-        .set
-        .iter()
-        .map(|(name, value)| format!("{name}={}", quote(value)));
+    let set = |(name, value): (_, &String)| format!("{name}={}", quote(value));
     let unset = change.unset.iter().map(|name| format!("unset {name}"));
-    set.chain(unset).collect::<Vec<_>>().join(" ")
+    change.set.iter().map(set).chain(unset).join(" ")
 }
 
 /// Reads words such as `UCX_TLS=tcp unset UCX_NET_DEVICES`, quoted as for a shell.
@@ -48,8 +47,7 @@ fn has_shell_syntax(text: &str) -> bool {
 }
 
 fn variable(name: &str) -> Result<String, String> {
-    let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
-    match starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+    match crate::knowledge::is_variable_name(name) {
         true => Ok(name.into()),
         false => Err(format!("\"{name}\" is not the name of a variable.")),
     }
@@ -83,16 +81,13 @@ mod tests {
 
     #[test]
     fn any_value_survives_editing() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for _ in 0..1000 {
-            let value = (0..random.usize(..8))
-                .filter_map(|_| random.choice("a '\"$;#=\\^é".chars().collect::<Vec<_>>()));
+        crate::property::check(1000, r#"[a '"$;#=\\^é]{0,7}"#, |value| {
             let change = Change {
-                set: [("A".into(), value.collect())].into(),
+                set: [("A".into(), value)].into(),
                 unset: vec!["B".into()],
                 ..Change::default()
             };
             assert_eq!(parse(&as_typed(&change)), Ok(change));
-        }
+        });
     }
 }

@@ -1,4 +1,4 @@
-//! What takes the keys away from the panes for a moment: help, a preview, a prompt or a question.
+//! The modal dialogs: help, a preview, a prompt or a question.
 
 mod edit;
 mod help;
@@ -8,7 +8,7 @@ mod prompt;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::chrome::{self, Chrome, Notice, Position};
+use super::bars::{self, Bars, Notice, Position};
 use super::console::Request;
 use super::keys::{self, Action, Hint};
 use super::page::{Page, Scroller};
@@ -74,16 +74,12 @@ impl Dialogs {
         let lines: Vec<_> = text.lines().map(terminal_safe).collect();
         let text = lines.join("\n");
         if text.len() > clipboard::MOST_BYTES {
-            self.tell(
-                theme::WARNING,
-                "Too long for a terminal's clipboard. Save it to a file instead.",
-            );
+            let reason = "Too long for a terminal's clipboard. Save it to a file instead.";
+            self.tell(theme::WARNING, reason);
             return None;
         }
-        self.tell(
-            theme::SUCCESS,
-            format!("Copied {what}, if your terminal allows that (OSC 52)."),
-        );
+        let done = format!("Copied {what}, if your terminal allows that (OSC 52).");
+        self.tell(theme::SUCCESS, done);
         Some(Request::Copy(text))
     }
 
@@ -159,25 +155,25 @@ impl Dialogs {
         self.keep(Dialog::Edit(prompt))
     }
 
-    /// Draws the chrome, and within it the pane, the open dialog or both. Gives the footer's row,
+    /// Draws the bars, and within it the pane, the open dialog or both. Gives the footer's row,
     /// unless the dialog has filled it.
     pub(super) fn draw(
         &mut self,
         frame: &mut Buffer,
-        mut chrome: Chrome,
+        mut bars: Bars,
         pane: impl FnOnce(&mut Buffer, Rect) -> Position,
     ) -> Option<Rect> {
-        chrome.notice = self.notice.clone();
+        let notice = self.notice.as_ref();
         let Some(dialog) = &mut self.open else {
-            return Some(chrome.draw(frame, pane));
+            return Some(bars.draw(frame, notice, pane));
         };
         match dialog {
-            Dialog::Help(_) => chrome.tabs = chrome::title("Keys"),
-            Dialog::Preview(preview) => chrome.tabs = chrome::title(preview.title()),
+            Dialog::Help(_) => bars.tabs = bars::title("Keys"),
+            Dialog::Preview(preview) => bars.tabs = bars::title(preview.title()),
             _ => {}
         }
-        let footer = chrome.draw(frame, |frame, area| dialog.draw(frame, area, pane));
-        chrome::draw_footer(frame, footer, &dialog.hints());
+        let footer = bars.draw(frame, notice, |frame, area| dialog.draw(frame, area, pane));
+        bars::draw_footer(frame, footer, &dialog.hints());
         None
     }
 }
@@ -200,21 +196,16 @@ impl Dialog {
             Self::Edit(prompt) => {
                 page.rule();
                 prompt.add_to(&mut page);
-                page.text(edit::ADVICE, theme::QUIET);
-                page.marked(theme::WARNING, edit::WARNING, theme::PLAIN);
+                page.quiet(edit::ADVICE);
+                page.note(theme::WARNING, edit::WARNING);
             }
             Self::Question(question) => {
                 page.rule();
                 page.marked(theme::UNKNOWN, &question.text, theme::STRONG);
-                page.hang("  ".into(), |page| {
-                    question
-                        .details
-                        .iter()
-                        .for_each(|detail| page.text(detail, theme::PLAIN))
-                });
+                page.indented(|page| page.texts(&question.details, theme::PLAIN));
             }
         }
-        chrome::draw_at_bottom(frame, &mut area, page);
+        bars::draw_at_bottom(frame, &mut area, page);
         pane(frame, area)
     }
 

@@ -8,11 +8,11 @@ use ratatui::layout::Rect;
 
 use super::prompt::Prompt;
 use crate::report::{self, Format, Report};
-use crate::tui::chrome::{self, Notice, Position};
+use crate::tui::bars::{self, Notice, Position};
 use crate::tui::keys::{self, Action, Hint};
 use crate::tui::page::{Page, Scroller};
 use crate::tui::terminal::Key;
-use crate::tui::theme;
+use crate::tui::theme::{self, Mark};
 
 /// The formats in the order in which the key offers them, with their names and endings.
 const FORMATS: [(Format, &str, &str); 4] = [
@@ -23,6 +23,7 @@ const FORMATS: [(Format, &str, &str); 4] = [
 ];
 
 /// A text, and the steps to save it.
+#[derive(Default)]
 pub(in crate::tui) struct Preview {
     title: String,
     file_name: String,
@@ -30,8 +31,6 @@ pub(in crate::tui) struct Preview {
     /// What the text is made from, if it is a ticket.
     ticket: Option<Ticket>,
     scroller: Scroller,
-    /// The width for which the scroller holds the text.
-    laid_out: Option<usize>,
     saving: Option<Prompt>,
     /// The existing file that the user has been warned of.
     replacing: Option<PathBuf>,
@@ -50,37 +49,30 @@ impl Preview {
             title: title.into(),
             file_name: file_name.into(),
             text,
-            ticket: None,
-            scroller: Scroller::default(),
-            laid_out: None,
-            saving: None,
-            replacing: None,
+            ..Self::default()
         }
     }
 
     pub(in crate::tui) fn reply(report: &Report) -> Self {
-        Self::new(
-            "Draft of the reply to the user",
-            "mpi-doctor-reply.txt",
-            report.reply(),
-        )
+        let title = "Draft of the reply to the user";
+        Self::new(title, "mpi-doctor-reply.txt", report.reply())
     }
 
     pub(in crate::tui) fn draft_rule(rule: &str) -> Self {
-        Self::new(
-            "Draft of a rule: check it before you add it to the site's",
-            "draft-rule.toml",
-            rule.into(),
-        )
+        let title = "Draft of a rule: check it before you add it to the site's";
+        Self::new(title, "draft-rule.toml", rule.into())
     }
 
     pub(in crate::tui) fn ticket(report: Rc<Report>, anonymize: bool) -> Self {
-        let mut preview = Self::new("", "", String::new());
-        preview.ticket = Some(Ticket {
+        let ticket = Some(Ticket {
             report,
             format: 0,
             anonymize,
         });
+        let mut preview = Self {
+            ticket,
+            ..Self::default()
+        };
         preview.change_ticket(|_| ());
         preview
     }
@@ -99,7 +91,7 @@ impl Preview {
         self.title = format!("Ticket as {name}, {names}, secrets masked");
         self.file_name = format!("mpi-doctor-report.{ending}");
         self.text = ticket.report.render(format, ticket.anonymize);
-        self.laid_out = None;
+        self.scroller.invalidate();
     }
 
     pub(super) fn title(&self) -> &str {
@@ -114,7 +106,10 @@ impl Preview {
     pub(super) fn press(&mut self, key: Key, notice: &mut Option<Notice>) -> Option<Action> {
         if let Some(prompt) = &mut self.saving {
             match prompt.press(key) {
-                Some(Action::Accept) => *notice = Some(self.save()),
+                Some(Action::Accept) => {
+                    let (mark, text) = self.save();
+                    *notice = Some(Notice(mark, text));
+                }
                 Some(_) => self.saving = None,
                 None => {}
             }
@@ -136,87 +131,61 @@ impl Preview {
     }
 
     /// Writes the file that the prompt names. The prompt stays unless that worked.
-    fn save(&mut self) -> Notice {
+    fn save(&mut self) -> (Mark, String) {
         let name = self.saving.as_ref().map(Prompt::text).unwrap_or_default();
         if name.trim().is_empty() {
-            return Notice(theme::WARNING, "Type a name for the file.".into());
+            return (theme::WARNING, "Type a name for the file.".into());
         }
         let path = expand_home(name.trim());
+        let name = path.display();
         if path.is_file() && self.replacing.replace(path.clone()).as_ref() != Some(&path) {
-            return Notice(
-                theme::WARNING,
-                format!(
-                    "{} exists. Press Enter again to replace it.",
-                    path.display()
-                ),
-            );
+            let text = format!("{name} exists. Press Enter again to replace it.");
+            return (theme::WARNING, text);
         }
         // Writing to a pipe could block, and writing to the terminal would spoil the screen.
         if path.exists() && !path.is_file() {
-            return Notice(
-                theme::FAILURE,
-                format!("Not saved: {} is not a plain file.", path.display()),
-            );
+            let text = format!("Not saved: {name} is not a plain file.");
+            return (theme::FAILURE, text);
         }
-        let implied = FORMATS
-            .iter()
-            .position(|(format, ..)| *format == Format::of_path(&path));
-        if let Some(format) = implied.filter(|&format| format > 0) {
+        if let Some(format @ 1..) = FORMATS.iter().position(|it| it.0 == Format::of_path(&path)) {
             self.change_ticket(|ticket| ticket.format = format);
         }
-        match report::save(&path, &self.text) {
-            Ok(()) => {
-                self.saving = None;
-                Notice(
-                    theme::SUCCESS,
-                    format!(
-                        "Saved {}",
-                        std::path::absolute(&path).unwrap_or(path).display()
-                    ),
-                )
-            }
-            Err(error) => Notice(
-                theme::FAILURE,
-                format!(
-                    "Not saved: {error}. Try another folder than that of {}.",
-                    path.display()
-                ),
-            ),
+        if let Err(error) = report::save(&path, &self.text) {
+            let text = format!("Not saved: {error}. Try another folder than that of {name}.");
+            return (theme::FAILURE, text);
         }
+        self.saving = None;
+        let path = std::path::absolute(&path).unwrap_or(path);
+        (theme::SUCCESS, format!("Saved {}", path.display()))
     }
 
     pub(super) fn draw(&mut self, frame: &mut Buffer, mut area: Rect) -> Position {
         // With the margin, a text ticket's lines fit a terminal of 80 columns unbroken.
         let width = Scroller::width_in(area) + 1;
-        if self.laid_out.replace(width) != Some(width) {
+        self.scroller.lay_out(width, || {
             let mut page = Page::new(width);
             for line in self.text.lines() {
                 let text = line.trim_start_matches(' ');
                 let indent = " ".repeat(line.len() - text.len());
-                page.hang(indent.into(), |page| page.text(text, theme::PLAIN));
+                page.hang(indent.into(), |page| page.plain(text));
             }
-            self.scroller.set(page);
-        }
+            page
+        });
         if let Some(prompt) = &self.saving {
             let mut page = Page::new(width);
             page.rule();
             prompt.add_to(&mut page);
-            chrome::draw_at_bottom(frame, &mut area, page);
+            bars::draw_at_bottom(frame, &mut area, page);
         }
         self.scroller.draw(frame, area)
     }
 
     pub(super) fn hints(&self) -> Vec<Hint> {
+        use Action::{Accept, Anonymize, Back, Cancel, Copy, Format, Save};
         let actions: &[Action] = match (&self.saving, &self.ticket) {
-            (Some(_), _) => return vec![(Action::Accept, "save"), Action::Cancel.hint()],
-            (_, Some(_)) => &[
-                Action::Save,
-                Action::Format,
-                Action::Anonymize,
-                Action::Copy,
-                Action::Back,
-            ],
-            _ => &[Action::Copy, Action::Save, Action::Back],
+            (Some(_), _) => return vec![(Accept, "save"), Cancel.hint()],
+            (_, Some(_)) => &[Save, Format, Anonymize, Copy, Back],
+            _ => &[Copy, Save, Back],
         };
         actions.iter().map(|action| action.hint()).collect()
     }

@@ -11,7 +11,7 @@ use ratatui::text::{Line, Span};
 use super::theme::{self, Mark};
 use crate::report::terminal_safe;
 pub(super) use scroller::{GUTTER, Scroller};
-pub(super) use table::{Cell, cell};
+pub(super) use table::{Cell, cell, marked_cell};
 
 /// The width of the labels before values.
 const LABEL: usize = 10;
@@ -72,10 +72,8 @@ pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width.max(1));
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     let safe = terminal_safe(text);
-    textwrap::wrap(&safe, options)
-        .into_iter()
-        .map(String::from)
-        .collect()
+    let rows = textwrap::wrap(&safe, options);
+    rows.into_iter().map(String::from).collect()
 }
 
 /// A line cut to `width` columns, ending in `…` if anything is missing.
@@ -119,10 +117,8 @@ impl Page {
             return (Self::new(width), None);
         }
         let first = (width * 3 / 5).min(WIDEST_COLUMN);
-        (
-            Self::new(first),
-            Some(Self::new(width - first - COLUMN_GAP)),
-        )
+        let second = width - first - COLUMN_GAP;
+        (Self::new(first), Some(Self::new(second)))
     }
 
     /// Two parts: side by side if there is room, or else one above the other.
@@ -198,6 +194,29 @@ impl Page {
             .extend(rows.map(|row| Line::from(Span::styled(row, style))));
     }
 
+    pub(super) fn plain(&mut self, text: impl AsRef<str>) {
+        self.text(text, theme::PLAIN);
+    }
+
+    pub(super) fn quiet(&mut self, text: impl AsRef<str>) {
+        self.text(text, theme::QUIET);
+    }
+
+    /// Plain text after a mark.
+    pub(super) fn note(&mut self, mark: Mark, text: impl AsRef<str>) {
+        self.marked(mark, text, theme::PLAIN);
+    }
+
+    /// Whatever `fill` adds, in line with the text after a mark.
+    pub(super) fn indented(&mut self, fill: impl FnOnce(&mut Self)) {
+        self.hang(spaces(2), fill);
+    }
+
+    /// Wrapped texts, each from a new row.
+    pub(super) fn texts(&mut self, texts: impl IntoIterator<Item: AsRef<str>>, style: Style) {
+        texts.into_iter().for_each(|text| self.text(text, style));
+    }
+
     /// Wrapped text after a mark.
     pub(super) fn marked(&mut self, mark: Mark, text: impl AsRef<str>, style: Style) {
         self.hang(sign(mark), |page| page.text(text, style));
@@ -256,11 +275,10 @@ impl Page {
 
     pub(super) fn append(&mut self, other: Self) {
         let shift = self.height();
-        self.items
-            .extend(other.items.into_iter().map(|Item { rows, target }| Item {
-                rows: rows.start + shift..rows.end + shift,
-                target,
-            }));
+        for Item { rows, target } in other.items {
+            let rows = rows.start + shift..rows.end + shift;
+            self.items.push(Item { rows, target });
+        }
         self.lines.extend(other.lines);
     }
 

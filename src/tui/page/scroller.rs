@@ -1,11 +1,12 @@
 //! Move through a page, and through the parts of it that can be selected.
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use super::{Item, Page, Target, sign};
-use crate::tui::chrome::{Position, put};
+use crate::tui::bars::{Position, put};
 use crate::tui::keys::Move;
 use crate::tui::theme;
 
@@ -19,6 +20,8 @@ pub(in crate::tui) struct Scroller {
     top: usize,
     height: usize,
     selected: usize,
+    /// The width for which [`Self::lay_out`] made the page.
+    laid_out: Option<usize>,
 }
 
 impl Scroller {
@@ -35,6 +38,18 @@ impl Scroller {
             self.selected = page.items.iter().position(is_same).unwrap_or(0);
         }
         self.page = page;
+    }
+
+    /// Makes a long page again only when the width has changed.
+    pub(in crate::tui) fn lay_out(&mut self, width: usize, page: impl FnOnce() -> Page) {
+        if self.laid_out.replace(width) != Some(width) {
+            self.set(page());
+        }
+    }
+
+    /// Has [`Self::lay_out`] make the page again.
+    pub(in crate::tui) fn invalidate(&mut self) {
+        self.laid_out = None;
     }
 
     pub(in crate::tui) fn draw(&mut self, frame: &mut Buffer, area: Rect) -> Position {
@@ -59,11 +74,17 @@ impl Scroller {
         self.item().map(|item| item.target)
     }
 
+    /// The position of the selected entry of a list.
+    pub(in crate::tui) fn entry(&self) -> Option<usize> {
+        match self.target()? {
+            Target::Entry(index) => Some(index),
+            _ => None,
+        }
+    }
+
     fn item(&self) -> Option<&Item> {
-        self.page
-            .items
-            .get(self.selected)
-            .filter(|item| self.shows(item))
+        let item = self.page.items.get(self.selected);
+        item.filter(|item| self.shows(item))
     }
 
     fn shows(&self, item: &Item) -> bool {
@@ -84,10 +105,7 @@ impl Scroller {
             return;
         }
         self.scroll(rows);
-        let items = self.page.items.iter().enumerate();
-        let mut visible = items
-            .filter(|(_, item)| self.shows(item))
-            .map(|(index, _)| index);
+        let mut visible = self.page.items.iter().positions(|item| self.shows(item));
         let moved = match step {
             Move::Top => visible.next(),
             Move::Bottom => visible.next_back(),
@@ -109,10 +127,8 @@ impl Scroller {
         let near = rows.start <= self.top + self.height && rows.end >= self.top;
         if near {
             self.selected = index;
-            self.top = self
-                .top
-                .max(rows.end.saturating_sub(self.height))
-                .min(rows.start);
+            let lowest = rows.end.saturating_sub(self.height);
+            self.top = self.top.max(lowest).min(rows.start);
         }
         near
     }

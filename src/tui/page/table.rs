@@ -1,10 +1,10 @@
 //! Aligned columns that wrap within themselves, so that nothing is lost on a narrow page.
 
-use ratatui::style::Style;
+use itertools::Itertools;
 use ratatui::text::Span;
 
 use super::{Page, Target, span};
-use crate::tui::theme;
+use crate::tui::theme::{self, Mark};
 
 const GAP: usize = 2;
 /// A narrower column cannot be read.
@@ -18,7 +18,17 @@ pub(in crate::tui) fn cell(text: impl AsRef<str>) -> Cell {
     span(text, theme::PLAIN)
 }
 
+/// A cell with a mark, in the mark's style.
+pub(in crate::tui) fn marked_cell(mark: Mark, text: impl AsRef<str>) -> Cell {
+    span(format!("{} {}", mark.sign, text.as_ref()), mark.style)
+}
+
 impl Page {
+    /// Pages side by side.
+    pub(in crate::tui) fn append_across(&mut self, pages: impl Iterator<Item = Self>, gap: usize) {
+        let row = pages.reduce(|left, right| left.beside(right, gap));
+        self.append(row.unwrap_or_default());
+    }
     /// A table, without the columns that are empty. Nothing if it has no rows.
     pub(in crate::tui) fn table(&mut self, head: &[&str], rows: &[Vec<Cell>]) {
         self.table_of(head, rows, |_| None);
@@ -42,22 +52,16 @@ impl Page {
     }
 
     fn table_row(&mut self, cells: &[Cell], widths: Option<&[usize]>) {
-        let column = |width, text: &str, style: Style| {
-            let mut page = Self::new(width);
-            page.text(text, style);
-            page
-        };
         let Some(widths) = widths else {
-            let texts: Vec<_> = cells.iter().map(|cell| &*cell.content).collect();
-            return self.text(texts.join("  "), theme::PLAIN);
+            return self.plain(cells.iter().join("  "));
         };
         let shown = cells.iter().zip(widths).filter(|(_, width)| **width > 0);
-        let columns = shown.map(|(cell, &width)| column(width, &cell.content, cell.style));
-        self.append(
-            columns
-                .reduce(|left, right| left.beside(right, GAP))
-                .unwrap_or_default(),
-        );
+        let columns = shown.map(|(cell, &width)| {
+            let mut column = Self::new(width);
+            column.text(&cell.content, cell.style);
+            column
+        });
+        self.append_across(columns, GAP);
     }
 }
 
@@ -74,12 +78,8 @@ fn natural_widths(head: &[&str], rows: &[Vec<Cell>]) -> Vec<usize> {
 
 /// Narrows the widest columns until all fit, if they can.
 fn fit(widths: Vec<usize>, room: usize) -> Option<Vec<usize>> {
-    let gaps = widths
-        .iter()
-        .filter(|&&width| width > 0)
-        .count()
-        .saturating_sub(1)
-        * GAP;
+    let shown = widths.iter().filter(|&&width| width > 0).count();
+    let gaps = shown.saturating_sub(1) * GAP;
     let total = |most: usize| gaps + widths.iter().map(|&width| width.min(most)).sum::<usize>();
     let most = (NARROWEST..=room).rev().find(|&most| total(most) <= room)?;
     Some(widths.into_iter().map(|width| width.min(most)).collect())

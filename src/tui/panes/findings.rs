@@ -3,18 +3,18 @@
 use super::{Layout, finding, output};
 use crate::case::Finding;
 use crate::report::{Report, words};
+use crate::tui::model::Model;
 use crate::tui::page::{Page, Target};
-use crate::tui::subject::Subject;
 use crate::tui::theme;
 
 /// The most rows for one piece of evidence. The output pane has it whole.
 const EVIDENCE_ROWS: usize = 6;
 
-pub(super) fn page(subject: &Subject, report: &Report, layout: Layout) -> Page {
+pub(super) fn page(model: &Model, report: &Report, layout: Layout) -> Page {
     let diagnosis = &report.diagnosis;
     let (mut page, mut side) = Page::columns(layout.width);
     if diagnosis.findings.is_empty() {
-        page.text("No rule found anything to report.", theme::PLAIN);
+        page.plain("No rule found anything to report.");
     }
     let mut unfolded_at = 0;
     for (index, found) in diagnosis.findings.iter().enumerate() {
@@ -28,9 +28,7 @@ pub(super) fn page(subject: &Subject, report: &Report, layout: Layout) -> Page {
             page.marked(finding::mark(found), title, theme::STRONG)
         });
         if unfolded {
-            page.hang("  ".into(), |page| {
-                add_details(page, subject, report, index, found)
-            });
+            page.indented(|page| add_details(page, model, report, index, found));
             page.gap();
         }
     }
@@ -41,12 +39,8 @@ pub(super) fn page(subject: &Subject, report: &Report, layout: Layout) -> Page {
     if let Some((side, line)) = side.as_mut().zip(line_of_interest(report, layout)) {
         side.grow_to(unfolded_at);
         side.heading("In the output");
-        output::add_context(
-            side,
-            &report.case.output,
-            line,
-            layout.height.saturating_sub(1),
-        );
+        let rows = layout.height.saturating_sub(1);
+        output::add_context(side, &report.case.output, line, rows);
     }
     page.with_side(side)
 }
@@ -56,14 +50,11 @@ fn line_of_interest(report: &Report, layout: Layout) -> Option<usize> {
     if let Some(Target::Evidence { line, .. }) = layout.selected {
         return Some(line);
     }
-    let unfolded = report.diagnosis.findings.get(layout.unfolded?)?;
-    unfolded
-        .evidence
-        .iter()
-        .find_map(|evidence| evidence.line_index)
+    let findings = &report.diagnosis.findings;
+    findings.get(layout.unfolded?)?.first_line()
 }
 
-fn add_details(page: &mut Page, subject: &Subject, report: &Report, index: usize, found: &Finding) {
+fn add_details(page: &mut Page, model: &Model, report: &Report, index: usize, found: &Finding) {
     finding::add_background(page, found, report);
     finding::add_certainty(page, found);
     page.gap();
@@ -73,16 +64,11 @@ fn add_details(page: &mut Page, subject: &Subject, report: &Report, index: usize
     for (number, fix) in found.fixes.iter().enumerate() {
         page.gap();
         let label = if number == 0 { "Fix" } else { "Or" };
-        finding::add_fix(
-            page,
-            label,
-            fix,
-            Target::Fix {
-                finding: index,
-                fix: number,
-            },
-            subject,
-        );
+        let target = Target::Fix {
+            finding: index,
+            fix: number,
+        };
+        finding::add_fix(page, label, fix, target, model);
         finding::add_rerun(page, fix, report);
         finding::add_cost(page, fix);
         finding::add_keep(page, fix);
@@ -90,10 +76,5 @@ fn add_details(page: &mut Page, subject: &Subject, report: &Report, index: usize
     page.gap();
     page.field("Rule", format!("{} ({})", found.id, found.category));
     page.field("Explains", words::list(&found.consequences));
-    page.labelled("See", |page| {
-        found
-            .references
-            .iter()
-            .for_each(|address| page.text(address, theme::PLAIN))
-    });
+    page.labelled("See", |page| page.texts(&found.references, theme::PLAIN));
 }

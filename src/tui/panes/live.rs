@@ -1,31 +1,31 @@
 //! A job while it runs: its phase, its ranks and the end of its output.
 
-use super::{Layout, output, rank_map};
-use crate::report::words;
+use super::{Layout, followed, output, rank_map};
 use crate::session::Phase;
+use crate::tui::model::{Live, Model, clock};
 use crate::tui::page::{Page, sign, span};
-use crate::tui::subject::{Live, Subject, clock};
 use crate::tui::theme;
 
 const STEPS: [&str; 4] = ["launch", "MPI start-up", "your program", "diagnosis"];
 
-pub(super) fn page(subject: &Subject, layout: Layout) -> Page {
+pub(super) fn page(model: &Model, layout: Layout) -> Page {
     let mut page = Page::new(layout.width);
-    let Some(live) = &subject.live else {
+    let Some(live) = &model.live else {
         return page;
     };
+    if model.is_batch {
+        return followed::page(live, live.progress.batch.as_deref(), layout);
+    }
     let (title, remark) = describe(live);
     page.marked(theme::BUSY, title, theme::STRONG);
-    page.hang("  ".into(), |page| {
-        page.text(remark, theme::QUIET);
-        if !subject.change.is_empty() {
-            page.text(
-                format!(
-                    "with your change: {}",
-                    crate::command::describe(&subject.change)
-                ),
-                theme::QUIET,
-            );
+    page.indented(|page| {
+        if let Some(stall) = &live.progress.stall {
+            page.texts(stall.sentences(), theme::PLAIN);
+        }
+        page.quiet(remark);
+        if !model.change.is_empty() {
+            let change = crate::command::describe(&model.change);
+            page.quiet(format!("with your change: {change}"));
         }
     });
     page.gap();
@@ -34,16 +34,10 @@ pub(super) fn page(subject: &Subject, layout: Layout) -> Page {
         page.field("In queue", clock(live.queued));
     }
     if !matches!(live.progress.phase, Phase::Launching | Phase::Queued) {
-        page.labelled("Ranks", |page| rank_map::add_summary(page, subject.ranks()));
+        page.labelled("Ranks", |page| rank_map::add_summary(page, model.ranks()));
     }
 
-    let output = &live.progress.output;
-    page.heading(match output.total_lines {
-        0 => "No output yet".into(),
-        lines => format!("Output: {}", words::count(lines as usize, "line")),
-    });
-    let rows = layout.height.saturating_sub(page.height());
-    output::add_tail(&mut page, output, rows);
+    output::add_latest(&mut page, &live.progress.output, layout.height);
     page
 }
 
@@ -55,7 +49,11 @@ fn describe(live: &Live) -> (&'static str, &'static str) {
         ),
         _ if live.ending => (
             "Stopping the job",
-            "Waiting until all its processes are gone.",
+            "It may take as long as it needs. Ctrl-C leaves at once.",
+        ),
+        phase if phase < Phase::Stopping && live.progress.stall.is_some() => (
+            "Start-up has stalled",
+            "The job goes on. Press x to end it, and then t to try fixes.",
         ),
         Phase::Launching if live.elapsed.as_secs() >= 10 => (
             "The job runs, and no rank has been seen",
@@ -71,10 +69,7 @@ fn describe(live: &Live) -> (&'static str, &'static str) {
             "MPI started, and your program is running",
             "The verdict comes when it ends.",
         ),
-        Phase::Stopping => (
-            "Start-up makes no progress",
-            "Noting where each rank is stuck, then ending the job.",
-        ),
+        Phase::Stopping => ("Start-up makes no progress", "The job is being ended."),
     }
 }
 
@@ -89,15 +84,10 @@ fn add_steps(page: &mut Page, phase: Phase) {
     let mut spans = Vec::new();
     for (index, step) in STEPS.into_iter().enumerate() {
         spans.extend((index > 0).then(|| span(" ── ", theme::QUIET)));
-        spans.extend((index == now).then(|| sign(theme::BUSY)));
-        spans.push(span(
-            step,
-            if index == now {
-                theme::STRONG
-            } else {
-                theme::QUIET
-            },
-        ));
+        match index == now {
+            true => spans.extend([sign(theme::BUSY), span(step, theme::STRONG)]),
+            false => spans.push(span(step, theme::QUIET)),
+        }
     }
     page.row(spans);
 }

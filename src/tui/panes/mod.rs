@@ -3,19 +3,22 @@
 mod devices;
 mod finding;
 mod findings;
+mod followed;
 mod live;
 mod nodes;
 pub(super) mod output;
 mod picture;
 mod rank_map;
 mod ranks;
+mod script;
 mod section;
 mod software;
 mod trials;
 mod verdict;
 
+use super::model::Model;
 use super::page::{Page, Target};
-use super::subject::Subject;
+use crate::case::Case;
 
 /// One tab.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +33,7 @@ pub(super) enum Pane {
     Ranks,
     Trials,
     Nodes,
+    Script,
 }
 
 /// The space that a pane has, and what the user has chosen in it.
@@ -55,19 +59,26 @@ impl Pane {
     ];
 
     /// The panes that apply. Those that may not are the last, so each keeps its number.
-    pub(super) fn offered(subject: &Subject) -> &'static [Self] {
-        let case = subject.report.as_ref().map(|report| &report.case);
+    pub(super) fn shown(model: &Model) -> Vec<Self> {
+        let case = model.report.as_ref().map(|report| &report.case);
         let last = match case {
             Some(case) if nodes::applies(case) => Self::Nodes,
             Some(case) if case.run.is_none() && case.nodes.is_empty() => Self::Output,
             _ => Self::Trials,
         };
-        &Self::ALL[..=last as usize]
+        let mut panes = Self::ALL[..=last as usize].to_vec();
+        panes.extend(case.and_then(Case::script).map(|_| Self::Script));
+        panes
     }
 
-    pub(super) fn title(self, subject: &Subject) -> &'static str {
+    /// Its position among those that are shown.
+    pub(super) fn position(self, shown: &[Self]) -> usize {
+        shown.iter().position(|pane| *pane == self).unwrap_or(0)
+    }
+
+    pub(super) fn title(self, model: &Model) -> &'static str {
         match self {
-            Self::Verdict if subject.running().is_some() => "Progress",
+            Self::Verdict if model.running().is_some() => "Progress",
             Self::Verdict => "Verdict",
             Self::Findings => "Findings",
             Self::Output => "Output",
@@ -76,20 +87,22 @@ impl Pane {
             Self::Ranks => "Ranks",
             Self::Trials => "Trials",
             Self::Nodes => "Nodes",
+            Self::Script => "Script",
         }
     }
 
     /// What the pane says. The output is too long for a page, and draws itself.
-    pub(super) fn page(self, subject: &Subject, layout: Layout) -> Page {
-        match (self, &subject.report) {
-            (Self::Verdict, None) => live::page(subject, layout),
-            (Self::Verdict, Some(report)) => verdict::page(subject, report, layout),
-            (Self::Findings, Some(report)) => findings::page(subject, report, layout),
+    pub(super) fn page(self, model: &Model, layout: Layout) -> Page {
+        match (self, &model.report) {
+            (Self::Verdict, None) => live::page(model, layout),
+            (Self::Verdict, Some(report)) => verdict::page(model, report, layout),
+            (Self::Findings, Some(report)) => findings::page(model, report, layout),
             (Self::Devices, Some(report)) => devices::page(&report.case, layout.width),
             (Self::Software, Some(report)) => software::page(report, layout.width),
-            (Self::Ranks, _) => ranks::page(subject, layout),
-            (Self::Trials, Some(report)) => trials::page(subject, report, layout.width),
+            (Self::Ranks, _) => ranks::page(model, layout),
+            (Self::Trials, Some(report)) => trials::page(model, report, layout.width),
             (Self::Nodes, Some(report)) => nodes::page(&report.case, layout.width),
+            (Self::Script, Some(report)) => script::page(report, layout.width),
             (Self::Output, _) | (_, None) => {
                 Page::saying(layout.width, "This fills in when the job has ended.")
             }

@@ -1,10 +1,10 @@
 //! The job's nodes in groups of alike ones, and how the groups differ.
 
 use super::section;
-use crate::case::Case;
+use crate::case::{Case, Node};
 use crate::report::{clip, ticket, words};
-use crate::tui::page::{Cell, Page, cell, span};
-use crate::tui::theme::{self, Mark};
+use crate::tui::page::{Cell, Page, cell, marked_cell};
+use crate::tui::theme;
 
 /// A list of scattered nodes is cut here.
 const LONGEST_LIST: usize = 200;
@@ -29,18 +29,13 @@ pub(super) fn page(case: &Case, width: usize) -> Page {
 }
 
 fn rows(case: &Case) -> Vec<Vec<Cell>> {
-    let row = |hosts: &str, count: String, mark: Mark, remark: &str| {
-        vec![
-            cell(clip(hosts, LONGEST_LIST)),
-            cell(count),
-            span(format!("{} {remark}", mark.sign), mark.style),
-        ]
+    let mut rows = Vec::new();
+    let mut add = |hosts: &str, count: &str, mark, remark: &str| {
+        let hosts = cell(clip(hosts, LONGEST_LIST));
+        rows.push(vec![hosts, cell(count), marked_cell(mark, remark)]);
     };
-    let usual = case
-        .rank_node()
-        .map(|node| node.peer_traits())
-        .unwrap_or_default();
-    let groups = case.nodes.iter().enumerate().map(|(index, group)| {
+    let usual = case.rank_node().map(Node::peer_traits).unwrap_or_default();
+    for (index, group) in case.nodes.iter().enumerate() {
         let (mark, remark) = match (index, case.nodes.len()) {
             (0, 1) => (theme::SUCCESS, "all alike".into()),
             (0, _) => (theme::NOTE, "the largest group".into()),
@@ -49,19 +44,14 @@ fn rows(case: &Case) -> Vec<Vec<Cell>> {
                 (theme::WARNING, words::count(changes, "difference"))
             }
         };
-        row(&group.hosts, group.count.to_string(), mark, &remark)
-    });
-    let silent = case.cluster.silent.iter().map(|nodes| {
-        row(
-            &nodes.hosts,
-            String::new(),
-            theme::UNKNOWN,
-            &format!("not probed: {}", nodes.reason),
-        )
-    });
-    let launch = case
-        .launch_node
-        .iter()
-        .map(|node| row(&node.host, String::new(), theme::NOTE, "the launch node"));
-    groups.chain(silent).chain(launch).collect()
+        add(&group.hosts, &group.count.to_string(), mark, &remark);
+    }
+    for silent in &case.cluster.silent {
+        let remark = format!("not probed: {}", silent.reason);
+        add(&silent.hosts, "", theme::UNKNOWN, &remark);
+    }
+    if let Some(node) = &case.launch_node {
+        add(&node.host, "", theme::NOTE, "the launch node");
+    }
+    rows
 }

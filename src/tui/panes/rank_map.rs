@@ -21,7 +21,7 @@ pub(super) fn mark(state: RankState) -> Mark {
         RankState::Exchanging => ('e', theme::ACCENT),
         RankState::Ready => ('■', theme::GOOD),
     };
-    Mark { sign, style }
+    Mark::new(sign, style)
 }
 
 fn counts(groups: &[RankGroup]) -> BTreeMap<RankState, usize> {
@@ -41,30 +41,22 @@ pub(super) fn add_summary(page: &mut Page, groups: &[RankGroup]) {
     let cells_for_one = (room as f64 / total).min(1.0);
     let bar = counts.iter().rev().map(|(&state, &count)| {
         let cells = (count as f64 * cells_for_one).ceil() as usize;
-        span(
-            mark(state).sign.to_string().repeat(cells),
-            mark(state).style,
-        )
+        let Mark { sign, style } = mark(state);
+        span(sign.to_string().repeat(cells), style)
     });
     if counts.len() > 1 {
         page.row(bar);
     }
     for (&state, count) in counts.iter().rev() {
-        page.marked(
-            mark(state),
-            format!("{count} of {total} {}", words::rank_state(state)),
-            theme::PLAIN,
-        );
+        let text = format!("{count} of {total} {}", words::rank_state(state));
+        page.note(mark(state), text);
     }
 }
 
 /// A cell for each rank or, if that needs more than `rows` rows, for each run of ranks.
 pub(super) fn add_map(page: &mut Page, groups: &[RankGroup], rows: usize) {
-    let last = groups
-        .iter()
-        .flat_map(|group| ranges::spans(&group.ranks))
-        .map(|span| *span.end())
-        .max();
+    let spans = groups.iter().flat_map(|group| ranges::spans(&group.ranks));
+    let last = spans.map(|span| *span.end()).max();
     let Some(total) = last.map(|last| last as usize + 1) else {
         return;
     };
@@ -73,10 +65,8 @@ pub(super) fn add_map(page: &mut Page, groups: &[RankGroup], rows: usize) {
     let columns = BLOCK * blocks.min(MOST_BLOCKS);
     let each = total.div_ceil(columns * rows.max(1)).next_power_of_two();
     for (row, cells) in cells(groups, total, each).chunks(columns).enumerate() {
-        let mut spans = vec![span(
-            format!("{:digits$} ", row * columns * each),
-            theme::QUIET,
-        )];
+        let first = row * columns * each;
+        let mut spans = vec![span(format!("{first:digits$} "), theme::QUIET)];
         for block in cells.chunks(BLOCK) {
             let marks = block.iter().map(|state| mark(state.unwrap_or_default()));
             spans.push(" ".into());
@@ -85,10 +75,8 @@ pub(super) fn add_map(page: &mut Page, groups: &[RankGroup], rows: usize) {
         page.row(spans);
     }
     if each > 1 {
-        page.text(
-            format!("A cell is {each} ranks, and shows the one that is furthest behind."),
-            theme::QUIET,
-        );
+        let text = format!("A cell is {each} ranks, and shows the one that is furthest behind.");
+        page.quiet(text);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A section of the ticket, shown in a pane, so that both say the same.
 
-use crate::report::ticket::{Block, Section};
+use crate::report::ticket::{Block, Row, Section};
 use crate::tui::page::{Page, cell, span};
 use crate::tui::theme;
 
@@ -24,18 +24,15 @@ pub(super) fn add(page: &mut Page, section: &Section) {
 fn add_block(page: &mut Page, block: &Block) {
     match block {
         Block::Rows(rows) => {
-            let rows = rows
-                .0
-                .iter()
-                .map(|row| vec![span(row.label, theme::QUIET), cell(&row.text)]);
-            page.table(&["", ""], &rows.collect::<Vec<_>>());
+            let cells = |row: &Row| vec![span(row.label, theme::QUIET), cell(&row.text)];
+            page.table(&["", ""], &Vec::from_iter(rows.0.iter().map(cells)));
         }
         Block::Table(head, rows) => {
             let rows = rows.iter().map(|row| row.iter().map(cell).collect());
             page.table(head, &rows.collect::<Vec<_>>());
         }
-        Block::Listing(lines) => lines.iter().for_each(|line| page.text(line, theme::PLAIN)),
+        Block::Listing(lines) => page.texts(lines, theme::PLAIN),
         Block::Note(text) if text.is_empty() => {}
-        Block::Note(text) => page.text(text, theme::PLAIN),
+        Block::Note(text) => page.plain(text),
     }
 }

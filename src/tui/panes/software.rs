@@ -21,14 +21,9 @@ pub(super) fn page(report: &Report, width: usize) -> Page {
     Page::two_parts(width, add_main, |page| {
         let mut build = ticket::software(report);
         // The libraries have their own list, and the long rows go last.
-        build
-            .blocks
-            .retain(|block| !matches!(block, ticket::Block::Table(..)));
-        for block in &mut build.blocks {
-            if let ticket::Block::Rows(rows) = block {
-                rows.0
-                    .sort_by_key(|row| matches!(row.label, "components" | "configured"));
-            }
+        build.blocks.truncate(1);
+        if let Some(ticket::Block::Rows(ticket::Rows(rows))) = build.blocks.first_mut() {
+            rows.sort_by_key(|row| matches!(row.label, "components" | "configured"));
         }
         section::add(page, &build);
         add_environment(page, node);
@@ -37,7 +32,7 @@ pub(super) fn page(report: &Report, width: usize) -> Page {
 
 fn add_settings(page: &mut Page, node: &Node) {
     if node.settings.is_empty() {
-        page.text("None is made for MPI or the layers below it.", theme::PLAIN);
+        page.plain("None is made for MPI or the layers below it.");
     }
     let rows = node.settings.iter().map(|setting| {
         let style = match (setting.overridden, &setting.did_you_mean) {
@@ -45,10 +40,8 @@ fn add_settings(page: &mut Page, node: &Node) {
             (_, Some(_)) => theme::RISKY,
             _ => theme::PLAIN,
         };
-        ticket::setting_row(setting)
-            .iter()
-            .map(|text| span(text, style))
-            .collect()
+        let texts = ticket::setting_row(setting);
+        texts.iter().map(|text| span(text, style)).collect()
     });
     page.table_of(&["setting", "set in"], &rows.collect::<Vec<_>>(), |index| {
         Some(Target::Setting(index))
@@ -61,42 +54,33 @@ fn add_libraries(page: &mut Page, owner: &str, file: &Executable) {
     }
     page.heading(format!("Libraries of the {owner}, {}", file.path));
     for missing in &file.missing {
-        page.marked(
-            theme::FAILURE,
-            format!("{} is not found", missing.name),
-            theme::BAD,
-        );
+        let text = format!("{} is not found", missing.name);
+        page.marked(theme::FAILURE, text, theme::BAD);
     }
     for library in &file.libraries {
         let version = library.version.as_deref().unwrap_or_default();
-        let package = library
-            .package
-            .as_ref()
-            .map(ticket::package)
-            .unwrap_or_default();
+        let package = words::optional(&library.package.as_ref().map(ticket::package));
         let origin = words::list([format!("by {}", library.found_by), package]);
         page.row([
             span(format!("{:23} {version:8} ", library.name), theme::STRONG),
             span(origin, theme::PLAIN),
         ]);
-        page.hang("  ".into(), |page| {
-            page.text(&library.real_path, theme::QUIET);
+        page.indented(|page| {
+            page.quiet(&library.real_path);
             if let Some(hidden) = &library.shadows {
-                page.marked(theme::WARNING, format!("hides {hidden}"), theme::PLAIN);
+                page.note(theme::WARNING, format!("hides {hidden}"));
             }
         });
     }
 }
 
 fn add_environment(page: &mut Page, node: &Node) {
-    let others = node
-        .environment
-        .iter()
-        .filter(|(name, _)| node.setting(name).is_none());
-    for (index, (name, value)) in others.enumerate() {
-        if index == 0 {
-            page.heading("Other variables that bear on MPI");
-        }
-        page.text(format!("{name}={value}"), theme::PLAIN);
+    let mut others = node.environment.clone();
+    others.retain(|name, _| node.setting(name).is_none());
+    if !others.is_empty() {
+        page.heading("Other variables that bear on MPI");
+    }
+    for (name, value) in others {
+        page.plain(format!("{name}={value}"));
     }
 }

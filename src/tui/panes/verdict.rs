@@ -3,15 +3,15 @@
 use super::{Layout, finding, output, rank_map, section};
 use crate::case::{CaseKind, Evidence, Finding, Fix, FixTrial, Outcome, Run};
 use crate::report::{Report, ticket, words};
+use crate::tui::fixes::{fix_at, main_fix};
 use crate::tui::keys::Action;
-use crate::tui::offer::{fix_at, main_fix};
+use crate::tui::model::Model;
 use crate::tui::page::{Page, Target};
-use crate::tui::subject::Subject;
 use crate::tui::theme;
 
-/// How much comes before the fold.
+/// How much the first screen may hold.
 #[derive(Clone, Copy)]
-struct Room {
+struct Budget {
     evidence: usize,
     rows_each: usize,
     /// Whether the fix's cost, and the whole command of a cure, stand right below it.
@@ -20,19 +20,19 @@ struct Room {
 }
 
 /// From the most to the least. The first with which the answer fits the screen is used.
-const ROOMS: [Room; 7] = [
-    Room::new(3, 3, true, true),
-    Room::new(3, 2, true, true),
-    Room::new(2, 2, true, true),
-    Room::new(1, 3, true, true),
-    Room::new(2, 2, false, true),
-    Room::new(1, 2, false, false),
-    Room::new(1, 1, false, false),
+const BUDGETS: [Budget; 7] = [
+    Budget::new(3, 3, true, true),
+    Budget::new(3, 2, true, true),
+    Budget::new(2, 2, true, true),
+    Budget::new(1, 3, true, true),
+    Budget::new(2, 2, false, true),
+    Budget::new(1, 2, false, false),
+    Budget::new(1, 1, false, false),
 ];
 /// The most titles of other findings. The findings pane has them all.
 const MOST_OTHERS: usize = 6;
 
-impl Room {
+impl Budget {
     const fn new(evidence: usize, rows_each: usize, details: bool, gaps: bool) -> Self {
         Self {
             evidence,
@@ -50,31 +50,32 @@ impl Room {
 }
 
 struct Verdict<'a> {
-    subject: &'a Subject,
+    model: &'a Model,
     report: &'a Report,
     cause: Option<&'a Finding>,
     fix: Option<(Target, Fix)>,
 }
 
-pub(super) fn page(subject: &Subject, report: &Report, layout: Layout) -> Page {
+pub(super) fn page(model: &Model, report: &Report, layout: Layout) -> Page {
     let cause = report.diagnosis.root_cause();
     let fix = main_fix(report).and_then(|target| Some((target, fix_at(report, target)?)));
     let verdict = Verdict {
-        subject,
+        model,
         report,
         cause,
         fix,
     };
 
     let (empty, mut side) = Page::columns(layout.width);
-    let answers = ROOMS.map(|room| (verdict.answer(empty.width(), room), room));
+    let answers = BUDGETS.map(|budget| (verdict.answer(empty.width(), budget), budget));
     let fitting = answers
         .iter()
         .find(|(page, _)| page.height() <= layout.height);
-    let (mut page, room) = fitting.unwrap_or(&answers[ROOMS.len() - 1]).clone();
-    verdict.add_rest(&mut page, room);
+    let (mut page, budget) = fitting.unwrap_or(&answers[BUDGETS.len() - 1]).clone();
+    verdict.add_rest(&mut page, budget);
     match &mut side {
         Some(side) => verdict.add_side(side, layout.height),
+        None if report.case.batch.is_some() => section::add(&mut page, &ticket::job(report)),
         None if cause.is_none() => add_last_output(&mut page, report, layout.height),
         None => {}
     }
@@ -82,31 +83,27 @@ pub(super) fn page(subject: &Subject, report: &Report, layout: Layout) -> Page {
 }
 
 impl Verdict<'_> {
-    fn answer(&self, width: usize, room: Room) -> Page {
+    fn answer(&self, width: usize, budget: Budget) -> Page {
         let mut page = Page::new(width);
         self.add_headline(&mut page);
-        room.gap(&mut page);
-        let evidence = self.best_evidence(room.evidence);
-        let label = if self.cause.is_some() {
-            "Evidence"
-        } else {
-            "Look at"
-        };
+        budget.gap(&mut page);
+        let evidence = self.best_evidence(budget.evidence);
+        let label = self.cause.map_or("Look at", |_| "Evidence");
         page.labelled(label, |page| {
-            finding::add_evidence(page, 0, &evidence, room.rows_each);
+            finding::add_evidence(page, 0, &evidence, budget.rows_each);
         });
-        room.gap(&mut page);
+        budget.gap(&mut page);
         match &self.fix {
             Some((target, fix)) => {
-                finding::add_fix(&mut page, "Fix", fix, *target, self.subject);
-                if room.details {
+                finding::add_fix(&mut page, "Fix", fix, *target, self.model);
+                if budget.details {
                     self.add_details(&mut page, fix);
                 }
             }
             None => page.field("Next", self.next_step()),
         }
         if let Some(cause) = self.cause {
-            room.gap(&mut page);
+            budget.gap(&mut page);
             finding::add_certainty(&mut page, cause);
         }
         page
@@ -121,29 +118,30 @@ impl Verdict<'_> {
 
     fn add_headline(&self, page: &mut Page) {
         let outcome = self.report.diagnosis.outcome;
-        let cancelled = self.cancelled();
-        let (mark, title) = match (self.cause, outcome) {
-            (Some(cause), _) => (theme::FAILURE, cause.title.as_str()),
-            (None, Outcome::Ok) if cancelled => (
-                theme::SUCCESS,
-                "MPI started, and the job was stopped on request",
-            ),
-            (None, Outcome::Unknown) if cancelled => (
-                theme::UNKNOWN,
-                "The job was stopped before it showed a failure",
-            ),
-            (None, Outcome::Ok) => (theme::SUCCESS, words::without_cause(outcome)),
-            (None, Outcome::Unknown) => (theme::UNKNOWN, words::without_cause(outcome)),
-            (None, _) => (theme::FAILURE, words::without_cause(outcome)),
+        let mark = match outcome {
+            Outcome::Pending => theme::WAITING,
+            Outcome::Ok | Outcome::Running => theme::SUCCESS,
+            Outcome::Unknown => theme::UNKNOWN,
+            _ => theme::FAILURE,
+        };
+        let mark = self.cause.map_or(mark, finding::mark);
+        let title = match (self.cause, outcome, self.cancelled()) {
+            (Some(cause), ..) => &cause.title,
+            (_, Outcome::Ok, true) => "MPI started, and the job was stopped on request",
+            (_, Outcome::Unknown, true) => "The job was stopped before it showed a failure",
+            _ => words::without_cause(outcome),
         };
         page.marked(mark, title, mark.style.patch(theme::STRONG));
-        page.hang("  ".into(), |page| {
-            page.text(words::outcome(self.report), theme::QUIET);
-            if !self.subject.change.is_empty() {
-                let change = crate::command::describe(&self.subject.change);
-                page.at_most(2, |page| {
-                    page.text(format!("with your change: {change}"), theme::QUIET)
-                });
+        page.indented(|page| {
+            page.quiet(words::outcome(self.report));
+            if let Some(job) = &self.report.case.batch
+                && !job.array.is_empty()
+            {
+                page.quiet(format!("its array: {}", words::tasks(&job.array)));
+            }
+            if !self.model.change.is_empty() {
+                let change = crate::command::describe(&self.model.change);
+                page.at_most(2, |page| page.quiet(format!("with your change: {change}")));
             }
         });
     }
@@ -177,9 +175,12 @@ impl Verdict<'_> {
         let (verify, ticket) = (Action::Verify.key(), Action::Ticket.key());
         let case = &self.report.case;
         match self.report.diagnosis.outcome {
-            Outcome::Ok => String::new(),
+            Outcome::Ok | Outcome::Pending | Outcome::Running => String::new(),
+            Outcome::Unknown if case.batch.as_ref().is_some_and(|job| !job.failed()) => {
+                String::new()
+            }
             Outcome::Unknown if self.cancelled() => String::new(),
-            _ if self.subject.can_verify() && case.trials.is_empty() => {
+            _ if self.model.can_verify() && case.trials.is_empty() => {
                 format!(
                     "Press {verify} to search for a fix in short trials. They never run your program's work."
                 )
@@ -187,7 +188,7 @@ impl Verdict<'_> {
             Outcome::FailedLater => {
                 "MPI did its part. Look at the program and its input first.".into()
             }
-            _ if case.kind == CaseKind::Log => {
+            _ if case.kind == CaseKind::Log && case.batch.is_none() => {
                 "A live run shows more than a log: mpi-doctor -- YOUR COMMAND".into()
             }
             _ => {
@@ -196,9 +197,9 @@ impl Verdict<'_> {
         }
     }
 
-    fn add_rest(&self, page: &mut Page, room: Room) {
+    fn add_rest(&self, page: &mut Page, budget: Budget) {
         page.gap();
-        if let Some((_, fix)) = self.fix.as_ref().filter(|_| !room.details) {
+        if let Some((_, fix)) = self.fix.as_ref().filter(|_| !budget.details) {
             self.add_details(page, fix);
             page.gap();
         }
@@ -217,35 +218,30 @@ impl Verdict<'_> {
     }
 
     fn add_others(&self, page: &mut Page) {
-        let other_fixes = self
-            .cause
-            .map_or(0, |cause| cause.fixes.len().saturating_sub(1));
+        let other_fixes = self.cause.map_or(0, |it| it.fixes.len().saturating_sub(1));
         if other_fixes > 0 {
             let ways = words::count(other_fixes, "other way");
             page.item(Target::Finding(0), |page| {
-                page.marked(theme::NOTE, format!("{ways} to fix this"), theme::PLAIN)
+                page.note(theme::NOTE, format!("{ways} to fix this"))
             });
         }
-        let findings = self.report.diagnosis.findings.iter().enumerate();
-        let mut others = findings.skip(self.cause.iter().len());
+        let mut others = Vec::from_iter(self.report.other_findings()).into_iter();
         for (index, other) in others.by_ref().take(MOST_OTHERS) {
             page.item(Target::Finding(index), |page| {
-                page.marked(finding::mark(other), &other.title, theme::PLAIN)
+                page.note(finding::mark(other), &other.title)
             });
         }
         if others.len() > 0 {
-            page.text(
-                format!("and {}", words::count(others.len(), "more finding")),
-                theme::QUIET,
-            );
+            let more = words::count(others.len(), "more finding");
+            page.quiet(format!("and {more}"));
         }
     }
 
     fn add_side(&self, side: &mut Page, height: usize) {
         section::add(side, &ticket::job(self.report));
-        if !self.subject.ranks().is_empty() {
+        if !self.model.ranks().is_empty() {
             side.heading("Ranks");
-            rank_map::add_summary(side, self.subject.ranks());
+            rank_map::add_summary(side, self.model.ranks());
         }
         add_last_output(side, self.report, height);
     }

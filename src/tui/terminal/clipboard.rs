@@ -37,15 +37,11 @@ pub(super) fn sequence(text: &str, multiplexer: Option<Multiplexer>) -> Vec<u8> 
     let encoded = base64::engine::general_purpose::STANDARD.encode(text);
     let bare = format!("\x1b]52;c;{encoded}\x07").into_bytes();
     let mut bytes = bare.clone();
-    if let Some(multiplexer) = multiplexer {
-        match multiplexer {
-            Multiplexer::Tmux => bytes.extend([b"\x1bPtmux;\x1b", &bare[..], b"\x1b\\"].concat()),
-            Multiplexer::Screen => {
-                for piece in bare.chunks(SCREEN_PIECE) {
-                    bytes.extend([b"\x1bP", piece, b"\x1b\\"].concat());
-                }
-            }
-        }
+    let mut wrap = |start: &[u8], piece| bytes.extend([start, piece, b"\x1b\\"].concat());
+    match multiplexer {
+        Some(Multiplexer::Tmux) => wrap(b"\x1bPtmux;\x1b", &bare),
+        Some(Multiplexer::Screen) => bare.chunks(SCREEN_PIECE).for_each(|it| wrap(b"\x1bP", it)),
+        None => {}
     }
     bytes
 }
@@ -57,18 +53,14 @@ mod tests {
     #[test]
     fn wraps_for_tmux_and_screen() {
         assert_eq!(sequence("hi", None), b"\x1b]52;c;aGk=\x07");
-        assert!(
-            sequence("hi", Some(Multiplexer::Tmux))
-                .ends_with(b"\x1bPtmux;\x1b\x1b]52;c;aGk=\x07\x1b\\")
-        );
+        let tmux = sequence("hi", Some(Multiplexer::Tmux));
+        assert!(tmux.ends_with(b"\x1bPtmux;\x1b\x1b]52;c;aGk=\x07\x1b\\"));
         let long = "x".repeat(200);
         let bare = String::from_utf8(sequence(&long, None)).unwrap();
         let both = String::from_utf8(sequence(&long, Some(Multiplexer::Screen))).unwrap();
         assert_eq!(both.matches("\x1bP").count(), 4);
-        assert_eq!(
-            both.replace("\x1bP", "").replace("\x1b\\", ""),
-            bare.repeat(2)
-        );
+        let unwrapped = both.replace("\x1bP", "").replace("\x1b\\", "");
+        assert_eq!(unwrapped, bare.repeat(2));
     }
 
     #[test]

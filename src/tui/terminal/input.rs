@@ -161,12 +161,10 @@ mod tests {
 
     #[test]
     fn keys_do_not_depend_on_where_reads_end() {
-        let mut random = fastrand::Rng::with_seed(7);
         let alphabet = b"\x1b\x1b[[O0125;~Aq\x03\xc3\xa9\xe2\x82\xff";
-        for _ in 0..2000 {
-            let bytes = (0..random.usize(..24)).filter_map(|_| random.choice(*alphabet));
-            let bytes: Vec<u8> = bytes.collect();
+        let bytes = proptest::collection::vec(proptest::sample::select(&alphabet[..]), 0..24);
+        crate::property::check(2000, bytes, |bytes| {
             assert_eq!(keys(bytes.chunks(1)), keys([&bytes[..]]), "{bytes:?}");
-        }
+        });
     }
 }

@@ -31,7 +31,7 @@ const LEAVE: &[u8] = b"\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 const CLEAR: &[u8] = b"\x1b[2J";
 /// How long the rest of a key's sequence may take.
 const SEQUENCE_TIME: Duration = Duration::from_millis(50);
-/// How often to look, from the background, whether we are wanted again. No signal tells.
+/// How often to check, in the background, whether we are in the foreground again. No signal says so.
 const BACKGROUND_TIME: Duration = Duration::from_millis(250);
 /// How long a stalled terminal may delay our leaving.
 const LEAVING_TIME: Duration = Duration::from_secs(2);
@@ -43,8 +43,6 @@ pub(super) enum Event {
     Key(Key),
     /// The terminal is ready for a frame, and may need one.
     Ready,
-    /// SIGQUIT.
-    Quit,
 }
 
 /// The terminal, taken over until this is dropped.
@@ -59,7 +57,6 @@ pub(super) struct Terminal {
     resized: Signal,
     suspended: Signal,
     continued: Signal,
-    quit: Signal,
 }
 
 /// Whether standard output is a terminal that can place text, and is ours to take over.
@@ -83,9 +80,7 @@ fn open_device() -> io::Result<File> {
 }
 
 fn in_foreground(device: &File) -> bool {
-    tcgetpgrp(device)
-        .ok()
-        .is_none_or(|group| group == getpgrp())
+    tcgetpgrp(device).ok().is_none_or(|it| it == getpgrp())
 }
 
 impl Terminal {
@@ -100,7 +95,6 @@ impl Terminal {
             resized: signal(SignalKind::window_change())?,
             suspended: signal(SignalKind::from_raw(libc::SIGTSTP))?,
             continued: signal(SignalKind::from_raw(libc::SIGCONT))?,
-            quit: signal(SignalKind::quit())?,
         };
         terminal.enter()?;
         Ok(terminal)
@@ -159,10 +153,8 @@ impl Terminal {
             return Ok(None);
         }
         self.send()?;
-        Ok(self
-            .unsent
-            .is_empty()
-            .then(|| Buffer::empty(self.shown.area)))
+        let is_sent = self.unsent.is_empty();
+        Ok(is_sent.then(|| Buffer::empty(self.shown.area)))
     }
 
     /// Sends what differs from the last frame.
@@ -200,7 +192,6 @@ impl Terminal {
             let ours = self.modes.is_some();
             tokio::select! {
                 biased;
-                _ = self.quit.recv() => return Ok(Event::Quit),
                 _ = self.suspended.recv() => self.suspend()?,
                 _ = self.continued.recv() => self.enter()?,
                 _ = self.resized.recv(), if ours => self.clear(),

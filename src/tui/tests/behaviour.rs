@@ -2,14 +2,11 @@
 
 use super::*;
 use crate::knowledge::Knowledge;
-use crate::tui::desk::Desk;
+use crate::tui::triage_screen::TriageScreen;
 
 /// The row that has the cursor.
 fn selected(screen: &str) -> &str {
-    screen
-        .lines()
-        .find(|row| row.starts_with('▸'))
-        .unwrap_or_default()
+    screen.lines().find(|it| it.starts_with('▸')).unwrap_or("")
 }
 
 fn set(name: &str, value: &str) -> Option<Request> {
@@ -24,10 +21,9 @@ fn a_wordy_answer_still_fits_the_first_screen() {
     let mut report = verified();
     let cause = &mut report.diagnosis.findings[0];
     cause.explanation = "Many words. ".repeat(200);
-    cause
-        .evidence
-        .iter_mut()
-        .for_each(|seen| seen.text += &" and more".repeat(100));
+    for seen in &mut cause.evidence {
+        seen.text += &" and more".repeat(100);
+    }
     cause.fixes[0].cost = Some("It costs. ".repeat(100));
     let screen = ended(report).after("");
     for part in [
@@ -85,20 +81,13 @@ fn reading_pauses_live_output() {
 #[test]
 fn copies_the_selected_fix() {
     let mut screen = ended(report());
-    assert_eq!(
-        screen.keys("c"),
-        Some(Request::Copy("export UCX_NET_DEVICES=^mlx5_1:1".into()))
-    );
-    assert_eq!(
-        screen.keys("C"),
-        Some(Request::Copy(
-            "UCX_NET_DEVICES=^mlx5_1:1 srun -N4 ./solver".into()
-        ))
-    );
-    assert_eq!(
-        screen.keys("2\njc"),
-        Some(Request::Copy("ulimit -l unlimited".into()))
-    );
+    for (keys, copied) in [
+        ("c", "export UCX_NET_DEVICES=^mlx5_1:1"),
+        ("C", "UCX_NET_DEVICES=^mlx5_1:1 srun -N4 ./solver"),
+        ("2\njc", "ulimit -l unlimited"),
+    ] {
+        assert_eq!(screen.keys(keys), Some(Request::Copy(copied.into())));
+    }
 }
 
 #[test]
@@ -152,27 +141,18 @@ fn a_saved_report_runs_nothing() {
 fn a_failed_save_loses_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("later/ticket");
+    let save = format!("s\x15{}\n", path.display());
     let mut screen = ended(report());
     assert!(screen.after("sfa").contains("Markdown, anonymized"));
-    assert!(
-        screen
-            .after(&format!("s\x15{}\n", path.display()))
-            .contains("Not saved")
-    );
+    assert!(screen.after(&save).contains("Not saved"));
     std::fs::create_dir(path.parent().unwrap()).unwrap();
     assert!(screen.after("\n").contains("Saved"));
     let saved = || std::fs::read_to_string(&path).unwrap();
-    assert_eq!(
-        saved(),
-        report().render(crate::report::Format::Markdown, true)
-    );
+    let ticket = report().render(crate::report::Format::Markdown, true);
+    assert_eq!(saved(), ticket);
 
     std::fs::write(&path, "precious").unwrap();
-    assert!(
-        screen
-            .after(&format!("s\x15{}\n", path.display()))
-            .contains("exists")
-    );
+    assert!(screen.after(&save).contains("exists"));
     assert_eq!(saved(), "precious");
     screen.keys("\n");
     assert_ne!(saved(), "precious");
@@ -183,8 +163,8 @@ fn triage_drills_down_and_back() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "the first job's output\n").unwrap();
     let (mut triage, knowledge) = (triage(), Knowledge::default());
-    triage.groups[0].inputs[0].path = file.path().into();
-    let mut screen = Screen::new(Desk::new(&triage, &knowledge, false));
+    triage.groups[0].inputs[0].source = crate::triage::Source::File(file.path().into());
+    let mut screen = Screen::new(TriageScreen::new(&triage, &knowledge, false));
     let causes = screen.after("");
     assert!(screen.after("\n\n3").contains("the first job's output"));
     assert!(

@@ -1,5 +1,6 @@
 //! Views driven by keys and read as text, without a terminal.
 
+mod batch;
 mod behaviour;
 mod panes;
 mod robustness;
@@ -154,7 +155,7 @@ fn progress(phase: Phase, report: Report) -> Progress {
 
 fn triage() -> Triage {
     let input = |number: usize| Input {
-        path: format!("/no-such-folder/slurm-{number}.out").into(),
+        source: crate::triage::Source::File(format!("/no-such-folder/slurm-{number}.out").into()),
         name: format!("slurm-{number}.out"),
         seen: Some("2025-03-04T10:20:30Z".into()),
         hosts: "n004".into(),

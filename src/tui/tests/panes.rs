@@ -7,7 +7,7 @@ use insta::assert_snapshot;
 use super::*;
 use crate::case::{Outcome, RankGroup, RankState};
 use crate::knowledge::Knowledge;
-use crate::tui::desk::Desk;
+use crate::tui::triage_screen::TriageScreen;
 
 #[test]
 fn each_pane_at_80_by_24() {
@@ -40,6 +40,23 @@ fn wide_panes() {
 }
 
 #[test]
+fn script() {
+    let mut report = report();
+    let fix = &mut report.diagnosis.findings[0].fixes[0];
+    fix.change = serde_json::from_str(r#"{"unset": ["UCX_TLS"]}"#).ok();
+    fix.diff = Some("--- job.sh\n+++ job.sh\n@@ -4 +3,0 @@\n-export UCX_TLS=rc\n".into());
+    let job = serde_json::json!({"script": {
+        "path": "/work/job.sh",
+        "text": "#!/bin/bash\n#SBATCH -N4\n\nexport UCX_TLS=rc\nif true; then\n\tsrun ./app\nfi\n",
+        "launch_line": 6,
+        "replayed_lines": "4,6",
+        "settings": [{"name": "UCX_TLS", "value": "rc", "line": 4}],
+    }});
+    report.case.batch = serde_json::from_value(job).unwrap();
+    assert_snapshot!(ended(report).after("9"));
+}
+
+#[test]
 fn live() {
     assert_snapshot!(running(Phase::Starting).after(""));
 }
@@ -47,13 +64,8 @@ fn live() {
 #[test]
 fn queued() {
     let mut screen = running(Phase::Queued);
-    screen
-        .view
-        .subject
-        .live
-        .as_mut()
-        .unwrap()
-        .pass(Duration::from_secs(400));
+    let live = screen.view.model.live.as_mut().unwrap();
+    live.pass(Duration::from_secs(400));
     assert_snapshot!(screen.after(""));
 }
 
@@ -113,7 +125,7 @@ fn a_hundred_thousand_ranks() {
 #[test]
 fn triage_screens() {
     let (triage, knowledge) = (triage(), Knowledge::default());
-    let mut screen = Screen::new(Desk::new(&triage, &knowledge, false));
+    let mut screen = Screen::new(TriageScreen::new(&triage, &knowledge, false));
     assert_snapshot!("causes", screen.after(""));
     assert_snapshot!("jobs_of_a_cause", screen.after("\n"));
 }

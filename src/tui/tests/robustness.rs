@@ -1,10 +1,14 @@
 //! Any size, any keys, any text.
 
+use proptest::collection::vec;
+use proptest::sample::select;
+use proptest::strategy::Strategy;
 use ratatui::style::Color;
 
 use super::*;
+use crate::case::Texts;
 use crate::knowledge::Knowledge;
-use crate::tui::desk::Desk;
+use crate::tui::triage_screen::TriageScreen;
 
 /// Each pane, then each dialog. No file is ever saved.
 const TOUR: [&str; 16] = [
@@ -28,25 +32,9 @@ const TOUR: [&str; 16] = [
 
 /// The report with every free text made longer by `extra`.
 fn report_with(extra: &str) -> Report {
-    fn extend(value: &mut serde_json::Value, extra: &str) {
-        const NAMES: &str = "outcome mpi launcher severity category stage certainty who trial kind level dialect \
-            state ending source family component found_by purpose result";
-        match value {
-            serde_json::Value::String(text) => text.push_str(extra),
-            serde_json::Value::Array(all) => all.iter_mut().for_each(|value| extend(value, extra)),
-            serde_json::Value::Object(fields) => {
-                let is_name = |key: &str| NAMES.split_whitespace().any(|name| name == key);
-                let free = fields
-                    .iter_mut()
-                    .filter(|(key, value)| !(value.is_string() && is_name(key)));
-                free.for_each(|(_, value)| extend(value, extra));
-            }
-            _ => {}
-        }
-    }
-    let mut value = serde_json::to_value(verified()).unwrap();
-    extend(&mut value, extra);
-    serde_json::from_value(value).unwrap()
+    let mut report = verified();
+    report.visit("", &mut |_, text| text.push_str(extra));
+    report
 }
 
 #[test]
@@ -77,19 +65,14 @@ fn plain_terminals_get_the_same_screen_in_ascii() {
         assert!(plain.content.iter().all(|cell| cell.fg == Color::Reset));
         assert!(full.content.iter().all(|cell| cell.bg == Color::Reset));
         let unknown = |frame| text(frame).matches('?').count();
-        assert_eq!(
-            unknown(&plain),
-            unknown(&full),
-            "a sign has no stand-in:\n{}",
-            text(&plain)
-        );
+        let shown = text(&plain);
+        assert_eq!(unknown(&plain), unknown(&full), "no stand-in:\n{shown}");
     }
 }
 
 /// Presses keys at random while resizing. The view must still answer afterwards.
-fn batter(mut screen: Screen<impl View>, seed: u64) {
+fn press_at_random<V: View>(start: impl Fn() -> Screen<V>) {
     use Key::*;
-    let mut random = fastrand::Rng::with_seed(seed);
     // Without the keys for previews, which could save files.
     let letters = "12345678jkgG bnNeE/?cCtxrmyé界=".chars().map(Char);
     let named = [
@@ -108,33 +91,28 @@ fn batter(mut screen: Screen<impl View>, seed: u64) {
         Ctrl('d'),
     ];
     let keys: Vec<_> = letters.chain(named).collect();
-    for _ in 0..600 {
-        let most = random.choice([4, 14, 50, 160]).unwrap();
-        screen = screen.sized(random.u16(1..most), random.u16(1..most.min(30)));
-        screen.press(*random.choice(&keys).unwrap());
-    }
-    assert!(
-        screen
-            .sized(80, 24)
-            .after("\x1b?")
-            .contains("Try the fixes")
-    );
+    let size = select(vec![4, 14, 50, 160_u16]).prop_flat_map(|most| (1..most, 1..most.min(30)));
+    crate::property::check(3, vec((size, select(keys)), 150..250), |steps| {
+        let mut screen = start();
+        for ((width, height), key) in steps {
+            screen = screen.sized(width, height);
+            screen.press(key);
+        }
+        let help = screen.sized(80, 24).after("\x1b?");
+        assert!(help.contains("Try the fixes"));
+    });
 }
 
 #[test]
 fn any_keys_at_any_size() {
-    batter(ended(report_with("界e\u{301}\t🙂")), 1);
-    batter(running(Phase::Starting), 2);
-    batter(running(Phase::Launching), 3);
-    batter(Screen::new(App::for_report(Report::default(), false)), 4);
-    batter(
-        Screen::new(Desk::new(&triage(), &Knowledge::default(), false)),
-        5,
-    );
-    batter(
-        Screen::new(Desk::new(&Triage::default(), &Knowledge::default(), false)),
-        6,
-    );
+    press_at_random(|| ended(report_with("界e\u{301}\t🙂")));
+    press_at_random(|| running(Phase::Starting));
+    press_at_random(|| running(Phase::Launching));
+    press_at_random(|| Screen::new(App::for_report(Report::default(), false)));
+    let knowledge = Knowledge::default();
+    for triage in [triage(), Triage::default()] {
+        press_at_random(|| Screen::new(TriageScreen::new(&triage, &knowledge, false)));
+    }
 }
 
 #[test]

@@ -2,18 +2,28 @@
 
 mod rows;
 
+use itertools::Itertools;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use regex::{Regex, RegexBuilder};
 
 use crate::case::{Level, Line, Output};
 use crate::report::{terminal_safe, words};
-use crate::tui::chrome::{self, Notice, Position, put};
+use crate::tui::bars::{self, Notice, Position, put};
 use crate::tui::keys::Move;
 use crate::tui::page::{GUTTER, Page, Scroller, sign};
 use crate::tui::theme;
 use rows::Rows;
 pub(super) use rows::{add_context, add_tail};
+
+/// Fills a page of this height with how much a running job has written, and the end of it.
+pub(super) fn add_latest(page: &mut Page, output: &Output, height: usize) {
+    page.heading(match output.total_lines {
+        0 => "No output yet".into(),
+        lines => format!("Output: {}", words::count(lines as usize, "line")),
+    });
+    add_tail(page, output, height.saturating_sub(page.height()));
+}
 
 /// The reader's place in the output.
 #[derive(Default)]
@@ -90,52 +100,38 @@ impl OutputView {
             return Notice(theme::NOTE, "Press / to search first.".into());
         };
         let matches = |line: &Line| pattern.is_match(&terminal_safe(&rows::full_text(line)));
+        let query = format!("\"{}\"", self.query);
         match self.jump(from, forward, output, matches) {
-            Some((number, count)) => Notice(
-                theme::NOTE,
-                format!("Match {number} of {count} for \"{}\"", self.query),
-            ),
-            None => Notice(theme::WARNING, format!("No line has \"{}\".", self.query)),
+            Some(place) => Notice(theme::NOTE, format!("Match {place} for {query}")),
+            None => Notice(theme::WARNING, format!("No line has {query}.")),
         }
     }
 
     pub(in crate::tui) fn next_error(&mut self, forward: bool, output: &Output) -> Notice {
-        match self.jump(self.cursor, forward, output, |line| {
-            line.level != Level::Info
-        }) {
-            Some((number, count)) => {
-                Notice(theme::NOTE, format!("Error or warning {number} of {count}"))
-            }
-            None => Notice(
-                theme::NOTE,
-                "No line looks like an error or a warning.".into(),
-            ),
-        }
+        let text = match self.jump(self.cursor, forward, output, |it| it.level != Level::Info) {
+            Some(place) => format!("Error or warning {place}"),
+            None => "No line looks like an error or a warning.".into(),
+        };
+        Notice(theme::NOTE, text)
     }
 
-    /// Goes to the nearest wanted line, round the end if need be. Gives its number among them.
+    /// Goes to the nearest wanted line, round the end if need be. Says which it is: `2 of 5`.
     fn jump(
         &mut self,
         from: Option<usize>,
         forward: bool,
         output: &Output,
         wanted: impl Fn(&Line) -> bool,
-    ) -> Option<(usize, usize)> {
-        let found: Vec<_> = (0..output.lines.len())
-            .filter(|&index| wanted(&output.lines[index]))
-            .collect();
+    ) -> Option<String> {
+        let found = output.lines.iter().positions(wanted).collect_vec();
+        let last = found.len().checked_sub(1)?;
         let nearest = match forward {
-            true => found
-                .iter()
-                .position(|&index| Some(index) > from)
-                .unwrap_or(0),
-            false => found
-                .iter()
-                .rposition(|&index| Some(index) < from)
-                .or(found.len().checked_sub(1))?,
+            true => found.iter().position(|&at| Some(at) > from),
+            false => found.iter().rposition(|&at| Some(at) < from),
         };
-        self.go_to(Some(*found.get(nearest)?));
-        Some((nearest + 1, found.len()))
+        let nearest = nearest.unwrap_or(if forward { 0 } else { last });
+        self.go_to(Some(found[nearest]));
+        Some(format!("{} of {}", nearest + 1, found.len()))
     }
 
     pub(in crate::tui) fn draw(
@@ -147,7 +143,7 @@ impl OutputView {
     ) -> Position {
         let width = Scroller::width_in(area);
         if area.height > 4 || output.lines.is_empty() {
-            chrome::draw_at_bottom(frame, &mut area, self.summary(output, live, width));
+            bars::draw_at_bottom(frame, &mut area, self.summary(output, live, width));
         }
         self.height = area.height.into();
         let Some(last) = output.lines.len().checked_sub(1) else {
@@ -159,15 +155,8 @@ impl OutputView {
         self.bring_into_view(&rows, cursor);
         let all = (self.top..=last).flat_map(|index| {
             let selected = index == cursor && !(live && self.follows());
-            let emphasis = if selected {
-                theme::STRONG
-            } else {
-                theme::PLAIN
-            };
-            let line = rows
-                .of(index, emphasis)
-                .into_iter()
-                .skip(if index == cursor { self.skipped } else { 0 });
+            let skipped = if index == cursor { self.skipped } else { 0 };
+            let line = rows.of(index, selected).into_iter().skip(skipped);
             line.enumerate()
                 .map(move |(number, row)| (selected && number == 0, row))
         });
@@ -185,16 +174,14 @@ impl OutputView {
     }
 
     fn bring_into_view(&mut self, rows: &Rows, cursor: usize) {
-        let own = rows.of(cursor, theme::PLAIN).len();
+        let own = rows.of(cursor, false).len();
         let room = self.height.saturating_sub(own);
         if std::mem::take(&mut self.centre) {
             self.top = rows.start_before(cursor, room / 2);
         }
         let no_empty_rows = rows.start_before(rows.len(), self.height);
-        self.top = self
-            .top
-            .min(no_empty_rows)
-            .clamp(rows.start_before(cursor, room), cursor);
+        let least = rows.start_before(cursor, room);
+        self.top = self.top.min(no_empty_rows).clamp(least, cursor);
         let excess = own.saturating_sub(self.height);
         self.skipped = self.skipped.min(excess);
         self.hidden = excess - self.skipped;
@@ -203,10 +190,8 @@ impl OutputView {
     /// How much was read, and what of it is not here.
     fn summary(&self, output: &Output, live: bool, width: usize) -> Page {
         let omitted = output.omitted_lines;
-        let folded: u64 = output
-            .lines
-            .iter()
-            .fold(0, |sum, line| sum.saturating_add(line.repeats));
+        let repeats = output.lines.iter().map(|line| line.repeats);
+        let folded = repeats.fold(0, u64::saturating_add);
         let parts = [
             (live && !self.follows()).then(|| "Paused".into()),
             Some(words::count(output.total_lines as usize, "line")),
@@ -218,7 +203,7 @@ impl OutputView {
         ];
         let mut page = Page::new(width);
         page.at_most(1, |page| {
-            page.text(words::list(parts.into_iter().flatten()), theme::QUIET)
+            page.quiet(words::list(parts.into_iter().flatten()))
         });
         for notice in output.notices.iter().take(2) {
             page.at_most(1, |page| page.marked(theme::WARNING, notice, theme::QUIET));

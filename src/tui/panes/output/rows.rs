@@ -7,7 +7,7 @@ use ratatui::text::Span;
 use regex::Regex;
 
 use crate::case::{Level, Line, Output};
-use crate::report::terminal_safe;
+use crate::report::{terminal_safe, words};
 use crate::tui::page::{Page, sign, span, wrap};
 use crate::tui::theme;
 
@@ -27,29 +27,27 @@ pub(super) struct Rows<'a> {
 
 /// A line's text, with the rank that printed it.
 pub(super) fn full_text(line: &Line) -> String {
-    let rank = line
-        .rank
-        .filter(|_| line.repeats == 0)
-        .map(|rank| format!("[{rank}] "));
-    format!("{}{}", rank.unwrap_or_default(), line.text)
+    match line.rank {
+        Some(rank) if line.repeats == 0 => format!("[{rank}] {}", line.text),
+        _ => line.text.clone(),
+    }
 }
 
 fn repeats(line: &Line) -> Option<String> {
-    let hosts = line.hosts.as_ref().map(|hosts| format!(" on {hosts}"));
-    (line.repeats > 0).then(|| {
-        format!(
-            "×{}{}",
-            line.repeats.saturating_add(1),
-            hosts.unwrap_or_default()
-        )
-    })
+    let hosts = words::labelled(" on ", &line.hosts);
+    (line.repeats > 0).then(|| format!("×{}{hosts}", line.repeats.saturating_add(1)))
 }
 
-fn style(line: &Line) -> Style {
-    match line.level {
+fn style(line: &Line, stands_out: bool) -> Style {
+    let style = match line.level {
         Level::Error => theme::BAD,
         Level::Warning => theme::RISKY,
         Level::Info => theme::PLAIN,
+    };
+    if stands_out {
+        style.patch(theme::STRONG)
+    } else {
+        style
     }
 }
 
@@ -61,16 +59,8 @@ impl<'a> Rows<'a> {
             place_width: 0,
             text_width: width,
         };
-        let last = Line {
-            number: output
-                .lines
-                .iter()
-                .map(|line| line.number)
-                .max()
-                .unwrap_or(0),
-            ..Line::default()
-        };
-        let place_width = rows.place(&last).len().min(WIDEST_PLACE);
+        let last = output.lines.iter().map(|line| line.number).max();
+        let place_width = rows.place(0, last.unwrap_or(0)).len().min(WIDEST_PLACE);
         if place_width * 3 < width {
             (rows.place_width, rows.text_width) =
                 (place_width, width.saturating_sub(place_width + 3));
@@ -83,40 +73,31 @@ impl<'a> Rows<'a> {
     }
 
     /// Such as `stderr:12`. Logs have long names, so they go by their number.
-    fn place(&self, line: &Line) -> String {
+    fn place(&self, source: usize, number: u64) -> String {
         match self.output.sources.as_slice() {
-            [] | [_] => line.number.to_string(),
-            [first, ..] if first == "stdout" => self.output.place(line),
-            _ => format!("log{}:{}", line.source.saturating_add(1), line.number),
+            [] | [_] => number.to_string(),
+            all if all[0] == "stdout" => {
+                format!("{}:{number}", all.get(source).map_or("log", |it| it))
+            }
+            _ => format!("log{}:{number}", source.saturating_add(1)),
         }
     }
 
     /// The rows of one line: at least one.
-    pub(super) fn of(&self, index: usize, emphasis: Style) -> Vec<Row> {
+    pub(super) fn of(&self, index: usize, stands_out: bool) -> Vec<Row> {
         let Some(line) = self.output.lines.get(index) else {
             return vec![Row::new()];
         };
         let text = terminal_safe(&full_text(line)).into_owned();
-        let found = self
-            .pattern
-            .iter()
-            .flat_map(|pattern| pattern.find_iter(&text));
+        let found = self.pattern.iter().flat_map(|it| it.find_iter(&text));
         let matches: Vec<_> = found.map(|found| found.range()).collect();
         let mut rows = Vec::new();
-        let mut end = 0;
+        let (mut end, style) = (0, style(line, stands_out));
         for piece in wrap(&text, self.text_width) {
-            let start = end
-                + text
-                    .get(end..)
-                    .and_then(|rest| rest.find(&piece))
-                    .unwrap_or(0);
+            let rest = text.get(end..).unwrap_or_default();
+            let start = end + rest.find(&piece).unwrap_or(0);
             end = start + piece.len();
-            rows.push(highlight(
-                &text,
-                start..end,
-                &matches,
-                style(line).patch(emphasis),
-            ));
+            rows.push(highlight(&text, start..end, &matches, style));
         }
         if let Some(repeats) = repeats(line) {
             let note = span(format!(" {repeats}"), theme::ACCENT);
@@ -135,26 +116,20 @@ impl<'a> Rows<'a> {
     }
 
     fn margin(&self, line: &Line, is_first: bool) -> [Span<'static>; 2] {
-        let place = if is_first {
-            self.place(line)
-        } else {
-            String::new()
-        };
+        let place = is_first.then(|| self.place(line.source, line.number));
+        let place = format!("{:1$} ", place.unwrap_or_default(), self.place_width);
         let mark = match line.level {
             Level::Error if is_first => sign(theme::FAILURE),
             Level::Warning if is_first => sign(theme::WARNING),
             _ => "  ".into(),
         };
-        [
-            span(format!("{place:0$} ", self.place_width), theme::QUIET),
-            mark,
-        ]
+        [span(place, theme::QUIET), mark]
     }
 
     /// The first of the lines before `index` that fit in `room` rows.
     pub(super) fn start_before(&self, index: usize, mut room: usize) -> usize {
         let fitting = (0..index).rev().take_while(|&earlier| {
-            let left = room.checked_sub(self.of(earlier, theme::PLAIN).len());
+            let left = room.checked_sub(self.of(earlier, false).len());
             room = left.unwrap_or(0);
             left.is_some()
         });
@@ -182,9 +157,8 @@ fn highlight(text: &str, part: Range<usize>, matches: &[Range<usize>], style: St
 /// The last `count` rows of the output.
 pub(in crate::tui::panes) fn add_tail(page: &mut Page, output: &Output, count: usize) {
     let rows = Rows::new(output, None, page.width());
-    let backwards = (0..rows.len())
-        .rev()
-        .flat_map(|index| rows.of(index, theme::PLAIN).into_iter().rev());
+    let lines = (0..rows.len()).rev().map(|index| rows.of(index, false));
+    let backwards = lines.flat_map(|line| line.into_iter().rev());
     let tail: Vec<_> = backwards.take(count).collect();
     tail.into_iter().rev().for_each(|row| page.row(row));
 }
@@ -197,15 +171,11 @@ pub(in crate::tui::panes) fn add_context(
     count: usize,
 ) {
     let rows = Rows::new(output, None, page.width().saturating_sub(2));
-    let around =
-        (rows.start_before(line.min(rows.len()), count / 3)..rows.len()).flat_map(|index| {
-            let (lead, emphasis) = if index == line {
-                ("│ ", theme::STRONG)
-            } else {
-                ("  ", theme::PLAIN)
-            };
-            let all = rows.of(index, emphasis).into_iter();
-            all.map(move |row| [span(lead, theme::HEADING)].into_iter().chain(row))
-        });
+    let start = rows.start_before(line.min(rows.len()), count / 3);
+    let around = (start..rows.len()).flat_map(|index| {
+        let lead = if index == line { "│ " } else { "  " };
+        let all = rows.of(index, index == line).into_iter();
+        all.map(move |row| [span(lead, theme::HEADING)].into_iter().chain(row))
+    });
     around.take(count).for_each(|row| page.row(row));
 }
