@@ -19,6 +19,7 @@ mod knowledge;
 mod launch;
 mod launcher;
 mod log;
+mod payload;
 mod probe;
 #[cfg(test)]
 mod property;

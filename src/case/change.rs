@@ -26,6 +26,45 @@ records! {
         /// The mask of permissions for new files.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub umask: Option<u32>,
+        #[serde(skip_serializing_if = "ContainerChange::is_empty")]
+        pub container: ContainerChange,
+    }
+
+    /// Edits to the line that starts the ranks' container.
+    pub struct ContainerChange {
+        /// Words to add to the runtime's options.
+        pub add_args: Vec<String>,
+        /// Its options to remove, with their values. `--env NAME` removes one variable.
+        pub remove_args: Vec<String>,
+        /// Variables to take away inside, where the runtime has no option for that.
+        pub unset: Vec<String>,
+    }
+}
+
+impl ContainerChange {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// This change, followed by `later`.
+    pub(crate) fn then(&self, later: &Self) -> Self {
+        let mut both = self.clone();
+        both.add_args.retain(|word| !later.remove_args.contains(word));
+        append_new(&mut both.add_args, &later.add_args);
+        append_new(&mut both.remove_args, &later.remove_args);
+        append_new(&mut both.unset, &later.unset);
+        both
+    }
+}
+
+/// The value with which a variable acts as if it were not set. Only selections have one.
+pub(crate) fn default_value(name: &str) -> Option<&'static str> {
+    if name.contains("_MCA_") {
+        Some("")
+    } else if name == "UCX_TLS" || name.starts_with("UCX_") && name.ends_with("_DEVICES") {
+        Some("all")
+    } else {
+        None
     }
 }
 
@@ -76,6 +115,7 @@ impl Change {
         both.use_launcher = later.use_launcher.clone().or(both.use_launcher);
         both.use_program = later.use_program.clone().or(both.use_program);
         both.umask = later.umask.or(both.umask);
+        both.container = both.container.then(&later.container);
         both.limits.extend(later.limits.clone());
         both
     }

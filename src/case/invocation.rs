@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::records;
+use super::{Environment, records};
 
 /// A kind of launcher, by the name that its record gives it in reports and rule files.
 #[derive(
@@ -62,6 +62,10 @@ records! {
         pub options: Vec<LauncherOption>,
         /// The program and its arguments, and any further `:` parts.
         pub program: Vec<String>,
+        /// The file from which the launcher reads its programs. `program` then holds its lines, each
+        /// after a `:`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub program_file: Option<ProgramFile>,
         /// The program's file, if it was found.
         pub program_path: Option<String>,
         /// The number of ranks asked for.
@@ -76,6 +80,18 @@ records! {
         /// The option or variable that keeps the launcher's LD_LIBRARY_PATH from the ranks.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub path_withheld_by: Option<String>,
+        /// The variables to which the ranks' container gives values of its own.
+        #[serde(skip_serializing_if = "Environment::is_empty")]
+        pub set_inside: Environment,
+    }
+
+    /// A file that names a launch's programs.
+    pub struct ProgramFile {
+        pub path: String,
+        /// The words after it on the line, which every program gets too.
+        pub arguments: Vec<String>,
+        /// For each program its ranks, such as `0-3`, where the file gives them so.
+        pub ranks: Vec<String>,
     }
 
     /// A standard stream that is connected to a file.

@@ -16,6 +16,28 @@ names! {
         Data = "data",
         Fsize = "fsize",
     }
+
+    /// What ranks need in common with the launcher or each other, and a container may keep from them.
+    pub enum Shared {
+        #[default]
+        Environment = "environment",
+        Processes = "pid",
+        Memory = "ipc",
+        Network = "network",
+        User = "user",
+    }
+}
+
+impl Shared {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Environment => "the launcher's variables",
+            Self::Processes => "the host's PID namespace",
+            Self::Memory => "the host's shared memory",
+            Self::Network => "the host's network",
+            Self::User => "one user namespace",
+        }
+    }
 }
 
 impl Resource {
@@ -76,7 +98,28 @@ records! {
         pub providers: Vec<Provider>,
         pub slurm: Option<Slurm>,
         pub gpu: Option<Gpu>,
+        /// The container that the launch line starts for each rank.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub container: Option<Container>,
         pub gaps: Vec<Gap>,
+    }
+
+    /// A rank's container, beside its host.
+    pub struct Container {
+        pub runtime: String,
+        pub image: String,
+        /// Whether the probes ran inside. If so, the node's other facts are from there.
+        pub entered: bool,
+        /// What each rank has for itself.
+        pub private: Vec<Shared>,
+        /// The launcher's folder for session files, if the container does not see it.
+        pub unseen_session_folder: Option<String>,
+        /// The host's folders that hold the program or a library that is missing inside.
+        pub unseen_folders: Vec<String>,
+        /// The variables that the image or the runtime sets.
+        pub own_variables: Environment,
+        /// The host's MPI, with the libraries that it loads.
+        pub host: Option<Executable>,
     }
 
     /// A working folder that cannot be entered.

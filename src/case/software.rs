@@ -193,6 +193,14 @@ records! {
     }
 }
 
+impl MpiInstall {
+    /// Such as `MPICH 4.0.2`.
+    pub(crate) fn title(&self) -> String {
+        let version = self.version.as_deref().unwrap_or_default();
+        format!("{} {version}", self.family.title()).trim().into()
+    }
+}
+
 impl Executable {
     /// The first loaded library of a component.
     pub(crate) fn library(&self, component: Component) -> Option<&Library> {

@@ -13,7 +13,7 @@ use crate::batch::Submission;
 use crate::case::Change;
 use crate::launch::{Terminal, signals};
 use crate::report::{Report, terminal_safe};
-use crate::session::{Job, Phase, Progress, Session, TicketOptions};
+use crate::session::{Job, Phase, Probing, Progress, Session, TicketOptions};
 
 fn terminal(options: &Options) -> Terminal {
     match () {
@@ -29,7 +29,10 @@ pub(super) fn session(command: &[OsString], check: bool, options: &Options) -> S
         check,
         init_only: options.init_only,
         run_main: options.run_main,
-        probes_success: true,
+        on_success: match options.verify || options.wants_tui() {
+            true => Probing::Full,
+            false => Probing::Cheap,
+        },
         timeout: options.timeout,
         terminal: terminal(options),
         ticket: TicketOptions {

@@ -65,6 +65,8 @@ fn run_helper() -> Option<ExitCode> {
         })),
         "__ranks" => Some(crate::collect::running::ranks_main(&words())),
         "__rank" => Some(crate::launch::rank_main(&rest)),
+        "__enter" => Some(crate::launch::enter_main(&rest)),
+        "__inside" => Some(crate::launch::inside_main(&rest)),
         "__hello" => Some(crate::launch::hello_main(&rest)),
         "__launch" => Some(crate::launch::launch_main(&rest)),
         _ => None,

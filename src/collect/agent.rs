@@ -2,27 +2,19 @@
 
 use std::process::ExitCode;
 
-use serde::{Deserialize, Serialize};
-
 use crate::case::ranges;
 use crate::launch::{self, Reporter, payload};
 use crate::probe::{self, Request};
 
-/// What every node is asked.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Question {
-    /// Its environment holds only what a launcher may have set: the rest is the node's own.
-    pub(super) request: Request,
-    /// All of the job's nodes, folded.
-    pub(super) hosts: String,
-}
+/// What every node is asked, and all of the job's nodes, folded.
+pub(super) type Question = (Request, String);
 
 /// `__node TOKEN QUESTION`.
 pub(crate) fn node_main(arguments: &[String]) -> ExitCode {
     let [token, question] = arguments else {
         return ExitCode::FAILURE;
     };
-    let Some(Question { mut request, hosts }) = payload::decode(question) else {
+    let Some((mut request, hosts)) = payload::decode::<Question>(question) else {
         return ExitCode::FAILURE;
     };
     let reporter = Reporter::new(token, request.invocation.family.record().node_variable);

@@ -17,8 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use agent::node_main;
 
-use crate::case::{Case, CaseKind, Invocation, Node};
+use crate::case::ranges::same_host;
+use crate::case::{Case, CaseKind, Invocation, Level, Node};
 use crate::command::Plan;
+use crate::container::Line;
 use crate::launch::{Launched, Observed, StandIn};
 use crate::probe::Request;
 
@@ -41,17 +43,27 @@ pub(crate) async fn case(
     let Launched {
         run,
         output,
-        observed,
+        mut observed,
         inner,
         held_job,
         probed,
+        nodes: early,
         ..
     } = launched;
     let script = inner.as_ref().and(launched_plan.invocation.program.first());
     let mut plan = inner.unwrap_or_else(|| launched_plan.clone());
     plan.invocation.script = script.cloned().or(plan.invocation.script);
+    if let Some((words, settings)) = observed.container.take() {
+        plan = plan.with_container(&words, &settings).unwrap_or(plan);
+    }
+    // Trials and probes enter it by themselves.
+    observed.lost.take_if(|_| Line::of(&plan.invocation).is_some());
+    let has_facts = |host| early.iter().any(|node| same_host(&node.host, host));
+    let is_covered = !early.is_empty() && observed.hosts.iter().all(|host| has_facts(host));
+    let is_calm = output.lines.iter().all(|line| line.level == Level::Info);
+    let is_healthy = run.all_ready() && !run.failed() && is_calm;
     let request = Request {
-        passive: run.still_running,
+        passive: run.still_running || (is_healthy && is_covered),
         ..request(&plan, &observed, stand_in)
     };
     let mut case = Case {
@@ -67,6 +79,9 @@ pub(crate) async fn case(
     if let Some(earlier) = probed {
         (case.launch_node, case.nodes, case.cluster) =
             (earlier.launch_node, earlier.nodes, earlier.cluster);
+    } else if request.passive && is_covered {
+        case.launch_node = Some(local::survey(&request).await);
+        add_nodes(&mut case, early);
     } else if plan.is_remote() {
         case.launch_node = Some(local::survey(&request).await);
         let remote = remote::NodeSurvey {
@@ -95,6 +110,11 @@ pub(crate) async fn case(
         add_nodes(&mut case, vec![local::survey(&request).await]);
     }
     case.run = Some(run);
+    if let Some(container) = case.rank_node().and_then(|node| node.container.clone()) {
+        for invocation in case.invocation.iter_mut().chain([&mut plan.invocation]) {
+            invocation.set_inside.clone_from(&container.own_variables);
+        }
+    }
     Collected {
         case,
         plan,
@@ -126,8 +146,7 @@ fn request(plan: &Plan, observed: &Observed, stand_in: Option<&StandIn>) -> Requ
     let named = plan.invocation.program_path.as_deref().and_then(real);
     let (rank_program, loaded) = match stand_in {
         Some(StandIn::BuiltIn(library)) => (Some(crate::launch::own_path()), vec![library.clone()]),
-        // What the ranks saw is inside their container, where the probes do not go.
-        Some(StandIn::InContainer) => (None, Vec::new()),
+        Some(StandIn::InContainer(program)) => (program.clone(), Vec::new()),
         _ => (
             observed
                 .program

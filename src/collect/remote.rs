@@ -10,8 +10,8 @@ use crate::case::ranges::same_host;
 use crate::case::{Ending, FailedStep, Level, Node, Run, SilentNodes, StartStep, ranges};
 use crate::command::{self, Plan};
 use crate::launch::{self, Launch, Observed, TOKEN_PLACEHOLDER, payload};
-use crate::launcher::{self, Start};
-use crate::probe::{self, Request};
+use crate::launcher::Start;
+use crate::probe::Request;
 
 /// The most nodes that are asked one by one, when the launcher cannot reach them.
 const MOST_BY_SSH: usize = 16;
@@ -123,30 +123,13 @@ impl NodeSurvey<'_> {
 
     /// The command that probes one node.
     fn agent(&self, hosts: &[String]) -> Vec<String> {
-        let mut request = self.request.clone();
-        let own_settings = &self.observed.own_settings;
-        request.environment.retain(|name, _| {
-            (launcher::is_own_variable(name) || own_settings.contains_key(name))
-                && probe::bears_on_mpi(name)
-        });
-        // Other users of the node can read a command line, and it has a limit.
-        request.invocation.hosts.clear();
-        request
-            .own_settings
-            .retain(|name| probe::bears_on_mpi(name));
+        let mut request = self.request.clone().for_other_nodes();
         // Only a launcher's own daemons call it back by name.
         request.launch_host = Some(own_host()).filter(|_| !self.is_step());
-        let end_of_program = command::parts(&request.invocation)
-            .first()
-            .map_or(0, |part| part.at + 1);
-        request.invocation.program.truncate(end_of_program);
         request.peer_port = (!self.run.all_ready() && self.run.unwatched.is_none())
             .then(unused_port)
             .flatten();
-        let question = Question {
-            request,
-            hosts: ranges::fold_hosts(hosts),
-        };
+        let question: Question = (request, ranges::fold_hosts(hosts));
         vec![
             launch::own_path(),
             "__node".into(),
@@ -214,7 +197,7 @@ impl NodeSurvey<'_> {
             (None, Ending::Exited) => "nothing came back from there".into(),
             (None, _) => format!("no answer within {} s", self.limit().as_secs()),
         };
-        (launched.answers.nodes, reason)
+        (launched.nodes, reason)
     }
 }
 

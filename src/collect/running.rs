@@ -83,7 +83,7 @@ pub(crate) async fn add_ranks(
         .map(|samples| run_of(samples, silent.is_empty()));
     let run = runs.max_by_key(|run| (run.ending == Ending::Hung, run.rank_count()));
     case.run = Some(run.ok_or("no rank is running at the moment")?);
-    super::add_nodes(case, launched.answers.nodes);
+    super::add_nodes(case, launched.nodes);
     if let Some(plan) = launched.answers.launch {
         super::add_launch(case, &plan).await;
     }

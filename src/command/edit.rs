@@ -5,7 +5,8 @@ use std::path::Path;
 use super::options::Role;
 use super::settings::{self, assignments};
 use super::{Plan, lookup, parse};
-use crate::case::{Change, LauncherOption};
+use crate::case::{Change, Environment, LauncherOption};
+use crate::container::{self, Line};
 use crate::launcher;
 
 /// An option with separate values.
@@ -20,8 +21,10 @@ pub(crate) fn option(name: &str, values: &[&str]) -> LauncherOption {
 impl Plan {
     /// This launch with a change, made so that it reaches ranks on other nodes too.
     pub(crate) fn changed(&self, change: &Change) -> Self {
+        let change = &container::restate(change, &self.invocation, &self.environment);
         let mut plan = self.clone();
         if let Some(launcher) = &change.use_launcher {
+            plan.inline_program_file();
             plan.swap_launcher(launcher);
         }
         plan.remove_options(&change.remove_args);
@@ -34,15 +37,52 @@ impl Plan {
         }
         plan.add_options(&change.add_args);
         plan.change_variables(change);
+        if !change.container.is_empty() {
+            plan.edit_containers(|mut line| {
+                line.apply(&change.container);
+                line
+            });
+        }
         for (resource, value) in &change.limits {
             if let Some(limit) = plan.limits.get_mut(resource) {
                 let wanted = value.parse::<u64>().ok();
                 limit.soft = wanted.into_iter().chain(limit.hard).min();
             }
         }
+        if plan.invocation.program != self.invocation.program {
+            plan.inline_program_file();
+        }
         plan.umask = change.umask.or(plan.umask);
         plan.derive();
         plan
+    }
+
+    /// Rewrites each program that is a container's line.
+    pub(crate) fn edit_containers(&mut self, edit: impl Fn(Line) -> Line) {
+        for part in parse::parts(&self.invocation).iter().rev() {
+            let program = &mut self.invocation.program;
+            if let Some(line) = Line::parse(&program[part.at..part.end]) {
+                program.splice(part.at..part.end, edit(line).words());
+            }
+        }
+    }
+
+    /// This launch with the container that its rank's script starts, in place of the script.
+    pub(crate) fn with_container(&self, words: &[String], settings: &Environment) -> Option<Self> {
+        let [part] = &parse::parts(&self.invocation)[..] else {
+            return None;
+        };
+        let mut plan = Some(self.clone()).filter(|it| it.file_form().is_none())?;
+        let program = &mut plan.invocation.program;
+        let script = program.splice(part.at..part.end, words.to_vec()).next();
+        plan.invocation.script = plan.invocation.script.or(script);
+        for (name, value) in settings {
+            if self.environment.get(name) != Some(value) {
+                plan.put(name, Some(value.clone()));
+            }
+        }
+        plan.derive();
+        Some(plan)
     }
 
     fn change_variables(&mut self, change: &Change) {

@@ -10,11 +10,11 @@ mod parse;
 mod placement;
 mod plan;
 mod prefix;
+mod program_file;
 mod rerun;
 mod settings;
 mod shell;
 
-pub(crate) use crate::container::ContainerExec;
 pub(crate) use directives::Origin;
 pub(crate) use edit::{option, path_entries};
 pub(crate) use lookup::{base_name, is_python, read_text, resolve};

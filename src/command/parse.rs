@@ -49,6 +49,7 @@ pub(super) fn invocation(
         }
     }
     split_options(&mut invocation, words);
+    super::program_file::read(&mut invocation, folder);
     invocation
 }
 
@@ -103,7 +104,7 @@ pub(super) fn sections(invocation: &Invocation) -> Result<Vec<Part>, String> {
         }
         // Some launchers split their line at every `:` before they read an option.
         let hides = |option: &&LauncherOption| {
-            syntax.role(option) == Some(Role::ProgramFile)
+            (syntax.role(option) == Some(Role::ProgramFile) && invocation.program_file.is_none())
                 || option.values.iter().any(|value| value == ":")
         };
         let hiding = options.iter().find(hides);

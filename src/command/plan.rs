@@ -9,7 +9,7 @@ use super::options::Role;
 use super::prefix::{self, Effect};
 use super::{lookup, option, parse};
 use crate::case::{Environment, Invocation, LauncherFamily, LauncherOption, Limits};
-use crate::launcher::Launcher;
+use crate::launcher::{FileForm, Launcher};
 
 /// A launch with its environment, limits and folder. The environment is whole, so never save this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,9 +61,13 @@ impl Plan {
         };
         let ranks = match parse::sections(&self.invocation) {
             _ if self.invocation.family == LauncherFamily::Singleton => Some(1),
+            _ if self.file_form() == Some(FileForm::Ranks) => ranks_of(&self.invocation.options),
             Ok(sections) => {
-                let later = sections.iter().skip(1).map(|part| ranks_of(&part.options));
-                let mut counts = later.chain([ranks_of(&self.invocation.options)]);
+                let own = [&self.invocation.options].into_iter();
+                let all = own.chain(sections.iter().skip(1).map(|part| &part.options));
+                // A section may hold only options, for all the others.
+                let counted = |(_, part): &(_, &parse::Part)| part.at < part.end || parts.is_empty();
+                let mut counts = all.zip(&sections).filter(counted).map(|(it, _)| ranks_of(it));
                 counts.try_fold(0, |sum: u32, count| sum.checked_add(count?))
             }
             Err(_) => None,
@@ -92,7 +96,7 @@ impl Plan {
         let mut words = invocation.prefix.clone();
         words.extend(Some(invocation.launcher.clone()).filter(|launcher| !launcher.is_empty()));
         words.extend(LauncherOption::line(&invocation.options));
-        words.extend_from_slice(&invocation.program);
+        words.extend(self.operands());
         words
     }
 
@@ -109,7 +113,8 @@ impl Plan {
                 return Some(format!("{} names a program", line.place));
             }
         }
-        let hiding = self.directives_for(&[Role::ProgramFile]).pop()?;
+        let hiding = self.directives_for(&[Role::ProgramFile]).pop();
+        let hiding = hiding.filter(|_| self.invocation.program_file.is_none())?;
         Some(format!("{hiding} hides the program"))
     }
 
@@ -220,7 +225,8 @@ impl Plan {
         if let Some((name, part)) = name.zip(parse::parts(&self.invocation).first())
             && self.directives_for(&[Role::JobName]).is_empty()
         {
-            let program = lookup::base_name(&self.invocation.program[part.command]);
+            let file = self.invocation.program_file.as_ref().map(|file| &file.path);
+            let program = lookup::base_name(file.unwrap_or(&self.invocation.program[part.command]));
             self.invocation.options.insert(0, option(&name, &[program]));
         }
     }

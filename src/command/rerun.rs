@@ -5,6 +5,7 @@ use super::options::Role;
 use super::prefix::{self, Effect};
 use super::{Plan, option, parse};
 use crate::case::LauncherOption;
+use crate::container::Line;
 use crate::launcher::Nodes;
 
 const SIDE_EFFECTS: &[Role] = &[Role::Output, Role::SideEffect, Role::Intercepts];
@@ -34,6 +35,7 @@ impl Plan {
             let prefixes = harmless(&program[part.command..part.at], |_| true);
             program.splice(part.command..part.at, prefixes);
         }
+        plan.edit_containers(Line::tidy);
         Ok(plan)
     }
 
@@ -47,6 +49,8 @@ impl Plan {
         job_id: Option<&str>,
     ) -> Result<Self, String> {
         let mut plan = self.without_side_effects()?;
+        plan.inline_program_file();
+        plan.drop_program_file();
         let scheduler = plan.scheduler();
         if job_id.is_some() && plan.asks_scheduler() {
             let launcher = scheduler.and_then(|scheduler| scheduler.launcher);

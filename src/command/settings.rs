@@ -30,7 +30,8 @@ pub(crate) struct Assignment {
 }
 
 impl Plan {
-    /// What the launcher's files, lists and options set for the first program, in the order read.
+    /// What the launcher's files, lists and options set, in the order read. Where its programs get
+    /// different values, it is the first one's.
     pub(crate) fn assignments(&self) -> Vec<Assignment> {
         let launcher = self.launcher();
         let mut all = Vec::new();
@@ -58,12 +59,14 @@ impl Plan {
                 add(name, Origin::Variable, listed(value, separator));
             }
         }
-        for option in &self.invocation.options {
-            add(
-                option.key(),
-                Origin::Option(option.words().join(" ")),
-                assignments(launcher, option),
-            );
+        let mut made = Vec::new();
+        for (position, option) in self.typed_options().iter().enumerate() {
+            let mut pairs = assignments(launcher, option);
+            if position >= self.invocation.options.len() {
+                pairs.retain(|(name, _)| !made.contains(name));
+            }
+            made.extend(pairs.iter().map(|(name, _)| name.clone()));
+            add(option.key(), Origin::Option(option.words().join(" ")), pairs);
         }
         all
     }

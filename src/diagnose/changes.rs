@@ -1,6 +1,6 @@
 //! Fits the change that a fix makes to the way in which the job made its settings.
 
-use crate::case::{Case, Change, SettingSource};
+use crate::case::{Case, Change, SettingSource, default_value};
 
 /// Makes a change of variables hold against settings made by arguments and in files.
 ///
@@ -48,20 +48,13 @@ pub(super) fn reach_settings(mut change: Change, case: &Case) -> Option<Change> 
             change.unset.retain(|other| *other != name);
         }
     }
+    if let Some((invocation, node)) = case.invocation.as_ref().zip(case.launcher_node()) {
+        change = crate::container::restate(&change, invocation, &node.environment);
+    }
     (!was_an_action || !change.is_empty()).then_some(change)
 }
 
 const RECORDED: &[&str] = &["OMPI_", "OPAL_", "PMIX_", "UCX_", "FI_", "I_MPI_", "HWLOC_"];
-
-fn default_value(name: &str) -> Option<&'static str> {
-    if name.contains("_MCA_") {
-        Some("")
-    } else if name == "UCX_TLS" || name.starts_with("UCX_") && name.ends_with("_DEVICES") {
-        Some("all")
-    } else {
-        None
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -47,6 +47,7 @@ pub(super) fn advice(case: &Case, change: &Change) -> Option<String> {
         || change.use_program.is_some()
         || !change.add_args.is_empty()
         || !change.remove_args.is_empty()
+        || !change.container.is_empty()
     {
         places.push(match launch_line {
             Some(place) => format!("Change the launch line at {place}."),

@@ -12,6 +12,7 @@ use super::ranking::Entry;
 use super::signs::Signs;
 use crate::case::{Case, Category, Change, Evidence, Finding, Fix, Output, Severity, Who, ranges};
 use crate::command;
+use crate::container::{self, Line};
 use crate::knowledge::{FixSpec, Knowledge, Texts, is_limit, is_variable_name, template, wildcard};
 
 const MOST_EVIDENCE: usize = 8;
@@ -193,7 +194,7 @@ impl Writer<'_> {
         fits.map_err(|error| self.errors.push(error))
             .ok()
             .filter(|&fits| fits)?;
-        let (change, command) = match self.change(spec) {
+        let (change, command) = match self.change(spec, case) {
             Some(change) => (Some(reach_settings(change, case)?), spec.command.as_ref()),
             None => (None, Some(spec.otherwise.as_ref()?)),
         };
@@ -210,7 +211,8 @@ impl Writer<'_> {
     }
 
     /// A fix's action, unless one of its values is empty or cannot be used.
-    fn change(&mut self, spec: &FixSpec) -> Option<Change> {
+    fn change(&mut self, spec: &FixSpec, case: &Case) -> Option<Change> {
+        let shared = self.sharing(spec, case)?;
         let unset = self.list(&spec.unset)?;
         let unset = unset.iter().flat_map(|names| names.split_whitespace());
         let unset = unset.map(|name| is_variable_name(name).then(|| name.into()));
@@ -220,7 +222,7 @@ impl Writer<'_> {
                 self.text(source).filter(|value| is_limit(value))?,
             ))
         });
-        Some(Change {
+        let change = Change {
             limits: limits.collect::<Option<_>>()?,
             umask: match &spec.umask {
                 Some(source) => Some(u32::from_str_radix(&self.text(source)?, 8).ok()? & 0o777),
@@ -234,7 +236,23 @@ impl Writer<'_> {
             remove_args: self.list(&spec.remove_args)?,
             use_launcher: self.list(spec.use_launcher.as_slice())?.pop(),
             use_program: self.list(spec.use_program.as_slice())?.pop(),
-        })
+            ..Change::default()
+        };
+        Some(if shared.is_empty() { change } else { change.then(&shared) })
+    }
+
+    /// What a fix does to the ranks' container, unless there is none or it would stay as it is.
+    fn sharing(&mut self, spec: &FixSpec, case: &Case) -> Option<Change> {
+        if spec.share.is_empty() && spec.bind.is_none() {
+            return Some(Change::default());
+        }
+        let (line, node) = (Line::of(case.invocation.as_ref()?)?, case.rank_node()?);
+        let private = &node.container.as_ref()?.private;
+        let wanted = Vec::from_iter(spec.share.iter().copied().filter(|it| private.contains(it)));
+        let folders = spec.bind.as_ref().and_then(|source| self.text(source));
+        let folders = folders.iter().flat_map(|it| it.split(':')).map(String::from);
+        let change = container::sharing(&line, &node.environment, &wanted, &Vec::from_iter(folders));
+        Some(change).filter(|change| !change.is_empty())
     }
 
     fn list(&mut self, sources: &[String]) -> Option<Vec<String>> {

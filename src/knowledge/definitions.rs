@@ -139,6 +139,8 @@ fn inherit(fix: &mut FixSpec, named: &FixSpec) {
     fill(&mut fix.remove_args, &named.remove_args);
     fill(&mut fix.use_launcher, &named.use_launcher);
     fill(&mut fix.use_program, &named.use_program);
+    fill(&mut fix.share, &named.share);
+    fill(&mut fix.bind, &named.bind);
     fill(&mut fix.limits, &named.limits);
     fill(&mut fix.umask, &named.umask);
     fill(&mut fix.otherwise, &named.otherwise);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::case::{Category, Certainty, LauncherFamily, MpiFamily, Resource, Stage, Who, names};
+use crate::case::{Category, Certainty, LauncherFamily, MpiFamily, Resource, Shared, Stage, Who, names};
 
 names! {
     /// What a rule's evidence says of the job.
@@ -209,6 +209,10 @@ pub(crate) struct FixSpec {
     pub(crate) use_launcher: Option<String>,
     /// A program to run instead.
     pub(crate) use_program: Option<String>,
+    /// What the ranks' container is to share, in whatever way its runtime does that.
+    pub(crate) share: Vec<Shared>,
+    /// Folders of the host to show in that container, separated by `:`.
+    pub(crate) bind: Option<String>,
     /// Soft limits: `hard`, `unlimited` or a number.
     pub(crate) limits: BTreeMap<Resource, String>,
     /// The umask, in octal.

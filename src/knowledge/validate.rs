@@ -136,6 +136,7 @@ pub(super) fn templates(rule: &RuleFile) -> Vec<(String, String)> {
         add(key("remove_args"), fix.remove_args.iter().collect());
         add(key("use_launcher"), fix.use_launcher.iter().collect());
         add(key("use_program"), fix.use_program.iter().collect());
+        add(key("bind"), fix.bind.iter().collect());
         add(key("limits"), fix.limits.values().collect());
         add(key("umask"), fix.umask.iter().collect());
         add(key("otherwise"), fix.otherwise.iter().collect());

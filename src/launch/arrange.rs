@@ -3,16 +3,17 @@
 //! For local ranks it travels in the environment, and the command line stays as typed. Otherwise
 //! each rank starts through `mpi-doctor __rank`, which makes the shim on its own node.
 
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use super::events::{TOKEN_PLACEHOLDER, marker};
-use super::helpers::RankOrders;
+use super::helpers::{self, RankOrders};
 use super::shim::{self, Link, Numbering};
-use super::stand_in::PATH_IN_CONTAINER;
-use super::{Mode, StandIn, own_path, payload};
+use super::{Mode, StandIn, early_survey, own_path, payload, sys};
 use crate::case::LauncherFamily;
 use crate::command::{self, Plan};
-use crate::container::{self, ContainerExec};
+use crate::container::{self, Descriptors, Line};
+use crate::launcher::FileForm;
 use crate::probe;
 
 /// A plan made ready to start.
@@ -20,6 +21,8 @@ pub(super) struct Arranged {
     pub(super) plan: Plan,
     /// Why its ranks cannot be watched.
     pub(super) unwatched: Option<String>,
+    /// The copy of the file of its programs, which the launcher inherits.
+    pub(super) file: Option<OwnedFd>,
 }
 
 /// What there is to watch ranks with.
@@ -33,12 +36,16 @@ pub(super) struct Means<'a> {
 pub(super) fn out_of_sight(plan: &Plan) -> Option<String> {
     let invocation = &plan.invocation;
     let parts = command::parts(invocation);
-    let mut programs = parts.iter().map(|part| &invocation.program[part.at]);
+    // Without a launcher outside, the container's command may be one.
+    let is_closed = |part: &command::Part| {
+        let words = &invocation.program[part.at..part.end];
+        container::is_runtime(&words[0]) && (Line::parse(words).is_none() || !plan.has_known_launcher())
+    };
     if let Some(reason) = plan.not_understood() {
         Some(reason)
     } else if let Some(option) = plan.intercepts_program() {
         Some(format!("{option} hides the program"))
-    } else if programs.any(|word| container::is_runtime(word)) {
+    } else if parts.iter().any(is_closed) {
         Some("the ranks run in a container".into())
     } else {
         parts
@@ -67,25 +74,66 @@ pub(super) fn arrange(
         return Ok(Arranged {
             plan,
             unwatched: None,
-        });
-    }
-    if stand_in == Some(&StandIn::InContainer) {
-        wrap_in_container(&mut plan, mode, means.link);
-        return Ok(Arranged {
-            plan,
-            unwatched: None,
+            file: None,
         });
     }
     let stop = mode != Mode::Watch;
-    let far = plan.is_remote() || plan.drops_preload();
+    let containers = containers(&plan);
+    let closes = |line: &Line| line.exec.descriptors == Descriptors::Closed;
+    let far = plan.is_remote() || plan.drops_preload() || containers.iter().any(closes);
     let unwatched = out_of_sight(&plan).or_else(|| obstacle(&plan, far, stand_in.is_some(), means));
-    match unwatched {
-        Some(reason) if stop => return Err(reason),
-        Some(_) => {}
-        None if far || stop => wrap(&mut plan, far, mode, stand_in, means.link),
-        None => preload(&mut plan, means.link),
-    }
-    Ok(Arranged { plan, unwatched })
+    let followed = match unwatched {
+        Some(reason) => Err(reason),
+        None if far || stop || !containers.is_empty() => {
+            let mut wrapped = plan.clone();
+            wrap(&mut wrapped, far, mode, stand_in, means.link);
+            copy_program_file(&mut wrapped, stand_in.is_some()).map(|file| {
+                plan = wrapped;
+                file
+            })
+        }
+        None => {
+            preload(&mut plan, means.link);
+            Ok(None)
+        }
+    };
+    let (file, unwatched) = match followed {
+        Ok(file) => (file, None),
+        Err(reason) if stop => return Err(reason),
+        Err(reason) => (None, Some(reason)),
+    };
+    Ok(Arranged {
+        plan,
+        unwatched,
+        file,
+    })
+}
+
+/// Writes wrapped programs that came from a file to a copy in memory, and has the launcher read that.
+fn copy_program_file(plan: &mut Plan, replaced: bool) -> Result<Option<OwnedFd>, String> {
+    let Some(file) = plan.invocation.program_file.as_mut() else {
+        return Ok(None);
+    };
+    file.arguments.retain(|_| !replaced);
+    let failure = format!("no copy of {} can be given to the launcher", file.path);
+    let is_direct = plan.invocation.prefix.is_empty();
+    let text = plan.program_file_text().filter(|_| is_direct || !plan.drops_preload());
+    let copy = text.and_then(|text| shim::in_memory(text.as_bytes()).ok());
+    let copy = copy.and_then(|copy| helpers::out_of_the_way(copy).ok());
+    let copy = sys::adopt(copy.ok_or(&failure)?);
+    // A prefix may close its descriptors.
+    let path = match is_direct {
+        true => format!("/proc/self/fd/{}", copy.as_raw_fd()),
+        false => shim::path_of(&copy, None).map_err(|_| failure)?,
+    };
+    plan.move_program_file(&path);
+    Ok(Some(copy))
+}
+
+fn containers(plan: &Plan) -> Vec<Line> {
+    let parts = command::parts(&plan.invocation).into_iter();
+    let lines = parts.filter_map(|part| Line::parse(&plan.invocation.program[part.at..part.end]));
+    lines.collect()
 }
 
 fn obstacle(plan: &Plan, far: bool, replaced: bool, means: &Means) -> Option<String> {
@@ -101,6 +149,7 @@ fn obstacle(plan: &Plan, far: bool, replaced: bool, means: &Means) -> Option<Str
         .map(|part| &plan.invocation.program[part.at])
         .filter(|_| !replaced);
     programs.find_map(|word| match plan.find_program(word) {
+        Some(_) if container::is_runtime(word) => None,
         Some(file) if !probe::linkage(&file).is_preloadable() => Some(format!(
             "{word} has MPI linked in statically, or takes no preloaded library"
         )),
@@ -117,7 +166,7 @@ fn preload(plan: &mut Plan, link: &Link) {
         linkage.is_some_and(|linkage| linkage.imports_init || linkage.imports_sessions)
     };
     let numbering = match plan.invocation.family {
-        LauncherFamily::Singleton if is_rank() => Numbering::Sole,
+        LauncherFamily::Singleton if is_rank() => Numbering::Given(Some(0), None),
         LauncherFamily::Singleton => {
             // It may be a script: ask the shim for any launcher that it runs.
             plan.environment.insert(shim::TOOL.into(), own_path());
@@ -129,7 +178,7 @@ fn preload(plan: &mut Plan, link: &Link) {
 }
 
 fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link: &Link) {
-    let mut wrapper = wrapper(own_path(), plan, mode, stand_in.is_some(), link, far);
+    let mut wrapper = wrapper(plan, mode, stand_in.is_some(), link, far);
     if plan.is_remote() && mode == Mode::Watch {
         wrapper.splice(0..0, where_visible(plan, wrapper.len() - 1, &link.token));
     }
@@ -142,9 +191,14 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
             true => format!("./{word}"),
             false => word.clone(),
         };
-        let (end, words) = match stand_in {
-            Some(stand_in) => (part.end, stand_in.words(&program)),
-            None => (part.at + 1, vec![program]),
+        let container = Line::parse(&plan.invocation.program[part.at..part.end]);
+        let (end, words) = match (stand_in, container) {
+            (Some(stand_in), Some(line)) => {
+                let inside = stand_in.words(line.program().map_or("", String::as_str));
+                (part.end, line.running(inside).words())
+            }
+            (Some(stand_in), None) => (part.end, stand_in.words(&program)),
+            (None, _) => (part.at + 1, vec![program]),
         };
         let words = wrapper.iter().cloned().chain(words);
         plan.invocation.program.splice(part.at..end, words);
@@ -153,7 +207,6 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
 
 /// The words that run a program as a rank with the shim.
 fn wrapper(
-    tool: String,
     plan: &Plan,
     mode: Mode,
     replaced: bool,
@@ -175,21 +228,11 @@ fn wrapper(
         replaced,
         before_main,
         thread_level,
+        // A file of programs has little room.
+        survey: (mode == Mode::Watch && plan.is_remote() && plan.file_form().is_none())
+            .then(|| early_survey::question(plan)),
     };
-    vec![tool, "__rank".into(), payload::encode(&orders)]
-}
-
-/// Binds this program into the ranks' container, and runs the test program there.
-fn wrap_in_container(plan: &mut Plan, mode: Mode, link: &Link) {
-    let wrapper = wrapper(PATH_IN_CONTAINER.into(), plan, mode, true, link, true);
-    for part in command::parts(&plan.invocation).iter().rev() {
-        let program = &mut plan.invocation.program;
-        let words = ContainerExec::parse(&program[part.at..part.end]).map(|exec| {
-            let inside = [wrapper.clone(), StandIn::InContainer.words(exec.program)].concat();
-            exec.running(&[(&own_path(), PATH_IN_CONTAINER)], &[], &inside)
-        });
-        program.splice(part.at..part.end, words.unwrap_or_default());
-    }
+    vec![own_path(), "__rank".into(), payload::encode(&orders)]
 }
 
 /// A shell that runs the wrapper on nodes that can see it, and the bare program on the others.
@@ -211,10 +254,15 @@ fn where_visible(plan: &Plan, wrapper_arguments: usize, token: &str) -> Vec<Stri
     } else {
         &["/bin/sh"]
     };
+    // Such a file has no quotes, and so no word of it has a space; -f keeps patterns as they are.
+    let (flags, script) = match plan.file_form() {
+        Some(FileForm::Parts) => ("-fc", script.replace('"', "").replace(' ', "${IFS}")),
+        Some(FileForm::Ranks) | None => ("-c", script),
+    };
     shell
         .iter()
         .copied()
-        .chain(["-c", &script])
+        .chain([flags, &script])
         .map(String::from)
         .collect()
 }

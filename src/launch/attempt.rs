@@ -10,7 +10,7 @@ use super::ranks::{Rank, Ranks};
 use super::sampling::Target;
 use super::stall::{self, Action, FirstMessages, Observation, Policy, State};
 use super::{Mode, shim, tree};
-use crate::case::{Ending, RankState};
+use crate::case::{Ending, Node, RankState};
 use crate::command::Plan;
 
 /// Alike ranks have alike stacks, so a few in each state tell enough.
@@ -36,6 +36,8 @@ pub(super) struct Attempt {
     pub(super) ranks: Ranks,
     /// The files of its output, until they have been read.
     pub(super) files: OutputFiles,
+    /// The facts that its nodes have sent.
+    pub(super) nodes: Vec<Node>,
     pub(super) remote: bool,
     scheduled: bool,
     /// Whether the user has been told of a stall that has not resolved since.
@@ -202,7 +204,7 @@ impl Attempt {
             return None;
         }
         if !self.remote {
-            let before = std::mem::replace(&mut self.work, tree::work_done(&late));
+            let before = std::mem::replace(&mut self.work, tree::work_done(&[tree::through_containers(&late), late].concat()));
             return Some(tree::has_worked(before, self.work));
         }
         self.trust.0 = self.trust.0.saturating_sub(passed);

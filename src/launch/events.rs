@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::output_files::OutputFiles;
 use super::payload;
 use super::sampling::Sample;
-use crate::case::{Node, RankState};
+use crate::case::{Environment, Node, RankState};
 use crate::command::Plan;
 
 /// A word of a `Plain` launch that is replaced by the launch's token.
@@ -41,7 +41,8 @@ pub(super) enum Kind {
     Exit(i32),
     /// Why this rank cannot be watched.
     Blind(String),
-    Program(String),
+    /// The file that calls MPI_Init, and whether it does so in a container that we entered.
+    Program(String, bool),
     Library(String),
     /// The thread support that MPI_Init_thread was asked for.
     Threads(Option<u32>),
@@ -57,6 +58,8 @@ pub(super) enum Kind {
 pub(super) enum Message {
     /// A script runs a launcher. With the reason why its ranks cannot be watched.
     Launch(Box<Plan>, Option<String>, OutputFiles),
+    /// A rank's script starts a container: the line, and the script's variables that bear on MPI.
+    Container(Vec<String>, Environment),
     Node(Box<Node>),
     Samples(Vec<Sample>),
     /// A launch that was found in a running job.
@@ -73,6 +76,7 @@ pub(crate) struct Reporter {
     pub(super) token: String,
     pub(super) rank: Option<u32>,
     pub(super) host: String,
+    pub(super) pid: i32,
 }
 
 impl Reporter {
@@ -89,6 +93,7 @@ impl Reporter {
             token: token.into(),
             rank: None,
             host: host.unwrap_or_else(own),
+            pid: super::tree::own_pid(),
         }
     }
 
@@ -115,7 +120,7 @@ impl Reporter {
         let line = format!(
             "{}{kind} {rank} {} {} {rest}\n",
             marker(&self.token),
-            std::process::id(),
+            self.pid,
             self.host
         );
         let _ = channel.write_all(line.as_bytes());
@@ -212,7 +217,7 @@ impl EventFilter {
             "ready" => reached(RankState::Ready),
             "exit" => Kind::Exit(rest.parse().ok()?),
             "blind" => Kind::Blind(rest.into()),
-            "program" => Kind::Program(rest.into()),
+            "program" | "contained" => Kind::Program(rest.into(), kind == "contained"),
             "library" => Kind::Library(rest.into()),
             "given" => Kind::Given(rest.into()),
             "setting" => Kind::Setting(rest.into()),

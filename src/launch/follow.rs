@@ -128,13 +128,16 @@ impl<'a> Follower<'a> {
         self.attempt(0).progressed();
         match *message {
             // Under the name that the launcher knows it by.
-            Message::Node(node) => self.answers.nodes.push(Node {
+            Message::Node(node) => self.attempt(event.launch).nodes.push(Node {
                 host: event.host,
                 ..*node
             }),
             Message::Samples(samples) => {
                 self.answers.hosts.push(event.host);
                 self.answers.samples.extend(samples);
+            }
+            Message::Container(words, settings) => {
+                self.attempt(event.launch).ranks.observed.container = Some((words, settings));
             }
             Message::Running(plan) => self.answers.launch = Some(*plan),
             Message::Launch(plan, unwatched, files) => {
@@ -241,6 +244,7 @@ impl<'a> Follower<'a> {
             run,
             output,
             observed: ranks.observed.clone(),
+            nodes: attempt.nodes.clone(),
             inner: (attempt.id != 0).then(|| attempt.plan.clone()),
             ..Launched::default()
         }

@@ -12,15 +12,18 @@ use nix::fcntl::{FcntlArg, fcntl};
 use serde::{Deserialize, Serialize};
 
 use super::arrange::{self, Means};
+use super::container::Outside;
 use super::events::{Message, Reporter};
 use super::output_files::{self, OutputFiles};
 use super::shim::{self, Link, Numbering};
-use super::{Mode, own_environment, payload, plan_here, process, sys};
-use crate::case::LauncherFamily;
+use super::{Mode, early_survey, own_environment, payload, plan_here, process, sys};
+use crate::case::{Environment, LauncherFamily};
+use crate::command::Names;
+use crate::container::Line;
 use crate::{command, probe, scheduler};
 
 /// What `__rank` is told.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RankOrders {
     pub(super) token: String,
     /// The path and inode of our pipe. Without them, events go to standard error.
@@ -31,6 +34,8 @@ pub(super) struct RankOrders {
     pub(super) replaced: bool,
     pub(super) before_main: bool,
     pub(super) thread_level: Option<u32>,
+    /// What the first rank on each node is to find out before it starts.
+    pub(super) survey: Option<String>,
 }
 
 /// `__rank ORDERS PROGRAM...`: runs a rank with the shim.
@@ -39,39 +44,72 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     let Some((orders, program)) = words.split_first() else {
         return fail(&anyhow!("__rank: too few arguments"));
     };
-    let Some(orders) = payload::decode::<RankOrders>(orders) else {
+    let Some(mut orders) = payload::decode::<RankOrders>(orders) else {
         return fail(&anyhow!("__rank: its orders are damaged"));
     };
     let launcher = orders.family.record();
     let alone = orders.family == LauncherFamily::Singleton;
-    let mut environment = own_environment();
+    let environment = own_environment();
     let mut reporter = Reporter::new(&orders.token, launcher.node_variable);
-    let number = launcher
-        .rank_variables
-        .iter()
-        .find_map(|name| environment.get(name)?.parse().ok());
-    reporter.rank = number.or(alone.then_some(0));
-    let mut link = link_to(&orders);
-    let mut channel: Box<dyn Write> = match (link.open_events(), shim::inode(std::io::stderr())) {
-        (Some(pipe), _) => Box::new(pipe),
-        (None, Some(_)) if orders.pipe.is_none() => Box::new(std::io::stderr()),
-        _ => Box::new(std::io::sink()),
-    };
+    let number = |names: Names| names.iter().find_map(|name| environment.get(name)?.parse().ok());
+    reporter.rank = number(launcher.rank_variables).or(alone.then_some(0));
+    let link = link_to(&orders);
+    let mut channel = link.writer();
     let job_id = scheduler::job(&environment).map_or("-", |(_, id)| id);
     reporter.send(&mut channel, "placed", job_id);
+    let is_first = launcher.local_rank_variable.and_then(|it| number(Names(it))) == Some(0);
+    if let Some(question) = orders.survey.take().filter(|_| is_first && link.channel().is_some()) {
+        early_survey::run(&orders.token, &question);
+    }
+    let Some(line) = Line::parse(program) else {
+        drop(channel);
+        let numbering = match alone {
+            true => Numbering::Given(Some(0), None),
+            false => Numbering::By(launcher),
+        };
+        return become_rank(&orders, link, numbering, reporter, environment, program, arguments);
+    };
+    let size = number(launcher.size_variables);
+    if !orders.stop {
+        // An image may take minutes to start, and that is no stall of the launcher's.
+        reporter.send(&mut channel, "start", &size.map_or(-1, i64::from).to_string());
+    }
+    let outside = Outside {
+        orders: orders.clone(),
+        link: &link,
+        reporter: &reporter,
+        size,
+        is_last: true,
+        environment: &environment,
+    };
+    let mut command = match outside.command(&line, arguments) {
+        Ok(command) => command,
+        Err(error) if orders.stop => return fail(&error),
+        Err(error) => {
+            reporter.send(&mut channel, "blind", &format!("{error:#}"));
+            process::command(program, arguments, &environment)
+        }
+    };
+    drop(channel);
+    fail(&anyhow!(command.exec()).context(format!("cannot run {}", program[0])))
+}
+
+/// Makes the shim here, and runs the program with it. `typed` has the program's words as bytes.
+pub(super) fn become_rank(
+    orders: &RankOrders,
+    mut link: Link,
+    numbering: Numbering,
+    reporter: Reporter,
+    mut environment: Environment,
+    program: &[String],
+    typed: &[OsString],
+) -> ExitCode {
     let name = program.first().map_or("", String::as_str);
     let file = command::resolve(name, &environment, Path::new("."));
-    match create_shim(&orders, file.as_deref()) {
+    match create_shim(orders, file.as_deref()) {
         Ok(shim) => {
             link.shim = shim;
-            link.install(
-                &mut environment,
-                if alone {
-                    Numbering::Sole
-                } else {
-                    Numbering::By(launcher)
-                },
-            );
+            link.install(&mut environment, numbering);
             let level = orders.thread_level.map(|level| level.to_string());
             let steering = [
                 (shim::HOST, Some(reporter.host)),
@@ -88,18 +126,14 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
             );
         }
         Err(error) => {
-            reporter.send(
-                &mut channel,
-                "blind",
-                &format!("{error:#} on {}", reporter.host),
-            );
+            let reason = format!("{error:#} on {}", reporter.host);
+            reporter.send(&mut link.writer(), "blind", &reason);
             if orders.stop {
                 return fail(&error.context("the program was not run, as it could not be stopped"));
             }
         }
     }
-    drop(channel);
-    let error = process::command(program, arguments, &environment).exec();
+    let error = process::command(program, typed, &environment).exec();
     fail(&anyhow!(error).context(format!("cannot run {name}")))
 }
 
@@ -138,7 +172,7 @@ fn create_shim(orders: &RankOrders, program: Option<&Path>) -> anyhow::Result<St
 }
 
 /// An inheritable copy of a descriptor, above those that scripts and launchers use by number.
-fn out_of_the_way(descriptor: impl AsFd) -> anyhow::Result<i32> {
+pub(super) fn out_of_the_way(descriptor: impl AsFd) -> anyhow::Result<i32> {
     let copy = fcntl(&descriptor, FcntlArg::F_DUPFD(900))
         .or_else(|_| fcntl(&descriptor, FcntlArg::F_DUPFD(10)));
     copy.context("no file descriptor is free")
@@ -166,6 +200,10 @@ pub(crate) fn hello_main(arguments: &[OsString]) -> ExitCode {
 fn libmpi_of(program: &str) -> anyhow::Result<String> {
     let environment = own_environment();
     let file = command::resolve(program, &environment, Path::new("."));
+    ensure!(
+        file.is_some() || program.is_empty(),
+        "cannot run {program}: No such file or directory"
+    );
     let missing = file.and_then(|file| probe::loading(&file, &environment).missing.pop());
     if let Some(name) = missing {
         anyhow::bail!(
@@ -215,6 +253,8 @@ pub(crate) fn launch_main(arguments: &[OsString]) -> ExitCode {
         let files = OutputFiles::before(&plan);
         let message = Message::Launch(plan.into(), arranged.unwatched, files);
         Reporter::new(&link.token, None).send_message(&mut pipe, &message);
+        // It must stay open for the launcher that this process becomes.
+        std::mem::forget(arranged.file);
         (line, environment) = (arranged.plan.words(), arranged.plan.environment);
     }
     let name = line
@@ -224,7 +264,7 @@ pub(crate) fn launch_main(arguments: &[OsString]) -> ExitCode {
     fail(&command.arg0(name.unwrap_or_default()).exec().into())
 }
 
-fn fail(error: &anyhow::Error) -> ExitCode {
+pub(super) fn fail(error: &anyhow::Error) -> ExitCode {
     let _ = writeln!(std::io::stderr(), "mpi-doctor: {error:#}");
     ExitCode::from(127)
 }

@@ -4,6 +4,8 @@ mod allocation;
 mod arrange;
 mod attempt;
 pub(crate) mod batch_hook;
+mod container;
+mod early_survey;
 mod events;
 mod follow;
 mod helpers;
@@ -13,7 +15,6 @@ mod keyboard;
 mod limits;
 mod output;
 mod output_files;
-pub(crate) mod payload;
 mod process;
 mod queue;
 mod ranks;
@@ -35,6 +36,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 pub(crate) use allocation::{Allocation, allocated_main};
+pub(crate) use container::{enter_main, inside_main};
 pub(crate) use events::{Reporter, TOKEN_PLACEHOLDER};
 pub(crate) use follow::Snapshot;
 pub(crate) use helpers::{hello_main, launch_main, rank_main};
@@ -55,6 +57,7 @@ pub(crate) use watch::run;
 use crate::case::{Case, Environment, Node, Output, Run};
 use crate::command::Plan;
 use crate::log::Watchlist;
+pub(crate) use crate::payload;
 
 /// What is done to the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,13 +158,14 @@ pub(crate) struct Launched {
     pub(crate) held_job: Option<String>,
     /// The facts that were collected while they were.
     pub(crate) probed: Option<Case>,
+    /// The facts that its nodes have sent.
+    pub(crate) nodes: Vec<Node>,
     pub(crate) answers: Answers,
 }
 
 /// What our helpers sent from the nodes.
 #[derive(Default)]
 pub(crate) struct Answers {
-    pub(crate) nodes: Vec<Node>,
     pub(crate) samples: Vec<sampling::Sample>,
     /// The nodes that sent samples, even none.
     pub(crate) hosts: Vec<String>,

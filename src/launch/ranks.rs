@@ -22,6 +22,8 @@ pub(crate) struct Observed {
     pub(crate) thread_level: Option<u32>,
     /// Why some of them went where the shim could not follow.
     pub(crate) lost: Option<String>,
+    /// The line with which a rank's script started its container, and the script's variables.
+    pub(crate) container: Option<(Vec<String>, Environment)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -118,7 +120,8 @@ impl Ranks {
     fn note_detail(&mut self, detail: Kind) {
         let observed = &mut self.observed;
         match detail {
-            Kind::Program(path) => {
+            Kind::Program(path, is_contained) => {
+                observed.container.take_if(|_| !is_contained);
                 observed.program = Some(path);
                 observed.libraries.clear();
             }

@@ -37,6 +37,8 @@ __asm__(".symver dladdr,dladdr@" OLDEST);
 static char token[32], channel[64], channel_inode[32], host[128];
 static int rank = -1;
 static pid_t first_process;
+/* In a container, the id by which the rank is known outside. */
+static int outer_pid = -1;
 
 static int number(const char *text) {
     int value = 0, digits = 0;
@@ -61,7 +63,7 @@ __attribute__((format(printf, 2, 3))) static void report(const char *kind, const
     int saved = errno;
     char line[4000];
     int start = snprintf(line, sizeof line, "@mpi-doctor:%s %s %d %d %s ", token, kind, rank,
-                         (int)getpid(), host);
+                         outer_pid < 0 ? (int)getpid() : outer_pid, host);
     va_list arguments;
     va_start(arguments, format);
     int length = start + vsnprintf(line + start, sizeof line - start, format, arguments);
@@ -122,15 +124,35 @@ static void report_exit(int status, void *unused) {
     if (getpid() == first_process) report("exit", "%d", status & 255);
 }
 
-/* A launcher inside a script goes through `mpi-doctor __launch`, which reads its command line. */
-static void hand_over(const char *tool, const char *path, int count, char **words) {
-    char **line = calloc(count + 4, sizeof *line);
+/* Has mpi-doctor run a launcher or a container runtime in its place, and read its command line.
+ * A script by such a name runs the real one in its turn. */
+static void hand_over(const char *tool, char *mode, const char *path, int count, char **words) {
+    char start[2] = {0};
+    int file = tool ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int is_script = file >= 0 && read(file, start, 2) == 2 && start[0] == '#';
+    if (file >= 0) close(file);
+    char **line = tool && !is_script ? calloc(count + 4, sizeof *line) : NULL;
     if (!line) return;
-    line[0] = (char *)tool, line[1] = "__launch", line[2] = (char *)path;
+    line[0] = (char *)tool, line[1] = mode, line[2] = (char *)path;
     memcpy(line + 3, words, count * sizeof *words);
     unsetenv("MPI_DOCTOR_TOOL");
     execv(tool, line);
     free(line);
+}
+
+/* The first process that finds itself to be a rank reports the rank's start and exit. */
+static void note_first_process(void) {
+    if (!getenv("MPI_DOCTOR_FIRST")) {
+        char own[16];
+        snprintf(own, sizeof own, "%d", (int)getpid());
+        setenv("MPI_DOCTOR_FIRST", own, 1);
+        report_environment("given");
+    }
+    if (number(getenv("MPI_DOCTOR_FIRST")) == getpid()) {
+        first_process = getpid();
+        report("start", "%d", first_number(getenv("MPI_DOCTOR_SIZE_VARIABLES")));
+        if (on_exit) on_exit(report_exit, NULL);
+    }
 }
 
 __attribute__((constructor)) static void on_load(int count, char **words) {
@@ -145,29 +167,17 @@ __attribute__((constructor)) static void on_load(int count, char **words) {
     if (getenv("MPI_DOCTOR_HOST")) snprintf(host, sizeof host, "%s", getenv("MPI_DOCTOR_HOST"));
     else gethostname(host, sizeof host - 1);
     rank = first_number(getenv("MPI_DOCTOR_RANK_VARIABLES"));
+    outer_pid = number(getenv("MPI_DOCTOR_OUTER_PID"));
 
     if (is_listed("MPI_DOCTOR_OUT_OF_REACH", path)) {
+        if (rank >= 0 && outer_pid < 0 && is_listed("MPI_DOCTOR_RUNTIMES", path))
+            hand_over(getenv("MPI_DOCTOR_PROGRAM"), "__enter", path, count, words);
         if (rank >= 0) report("blind", "they run through %s", path);
         leave_preload();
     } else if (is_listed("MPI_DOCTOR_LAUNCHERS", path)) {
-        char start[2] = {0};
-        int file = tool ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        /* A script by this name runs the real launcher in its turn. */
-        int is_script = file >= 0 && read(file, start, 2) == 2 && start[0] == '#';
-        if (file >= 0) close(file);
-        if (tool && !is_script) hand_over(tool, path, count, words);
+        hand_over(tool, "__launch", path, count, words);
     } else if (rank >= 0 && !is_listed("MPI_DOCTOR_DAEMONS", path)) {
-        if (!getenv("MPI_DOCTOR_FIRST")) {
-            char own[16];
-            snprintf(own, sizeof own, "%d", (int)getpid());
-            setenv("MPI_DOCTOR_FIRST", own, 1);
-            report_environment("given");
-        }
-        if (number(getenv("MPI_DOCTOR_FIRST")) == getpid()) {
-            first_process = getpid();
-            report("start", "%d", first_number(getenv("MPI_DOCTOR_SIZE_VARIABLES")));
-            if (on_exit) on_exit(report_exit, NULL);
-        }
+        note_first_process();
     }
     errno = saved;
 }
@@ -275,7 +285,8 @@ static void entering(int level) {
     if (rank <= 0) {
         char program[2048] = {0};
         struct paths loaded = {.count = 0};
-        if (readlink("/proc/self/exe", program, sizeof program - 1) > 0) report("program", "%s", program);
+        if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+            report(outer_pid < 0 ? "program" : "contained", "%s", program);
         dl_iterate_phdr(note_mpi_library, &loaded);
         for (int i = 0; i < loaded.count; i++) report("library", "%s", loaded.path[i]);
         report("threads", "%d", level);

@@ -23,8 +23,13 @@ pub(super) const HOST: &str = "MPI_DOCTOR_HOST";
 const SHIM: &str = "MPI_DOCTOR_SHIM";
 const EVENTS: &str = "MPI_DOCTOR_EVENTS";
 const EVENTS_INODE: &str = "MPI_DOCTOR_EVENTS_INODE";
-/// Set to 0 for a program that is started by itself.
-const SOLE_RANK: &str = "MPI_DOCTOR_SOLE_RANK";
+/// The lists of variables in which a rank finds its number and the number of ranks.
+pub(super) const RANK_VARIABLES: &str = "MPI_DOCTOR_RANK_VARIABLES";
+pub(super) const SIZE_VARIABLES: &str = "MPI_DOCTOR_SIZE_VARIABLES";
+/// The id of a rank's first process, whose exit is the rank's.
+pub(super) const FIRST: &str = "MPI_DOCTOR_FIRST";
+/// In a container: the id of the runtime's process, by which the rank is known outside.
+pub(super) const OUTER_PID: &str = "MPI_DOCTOR_OUTER_PID";
 /// AddressSanitizer otherwise refuses to start behind a preloaded library.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
@@ -83,8 +88,8 @@ pub(super) struct Link {
 pub(super) enum Numbering {
     /// By this launcher's variables.
     By(&'static Launcher),
-    /// It is the only one.
-    Sole,
+    /// It has this number, among this many.
+    Given(Option<u32>, Option<u32>),
     /// By any launcher's variable that is not set already.
     Any,
 }
@@ -106,17 +111,41 @@ impl Link {
 
     /// The link that this process's environment holds, for a launch that this process makes.
     pub(super) fn inherited() -> Option<Self> {
+        let link = Self::of_rank()?;
+        let token = format!("{} {}", link.token.split(' ').next()?, tree::own_pid());
+        Some(Self { token, ..link })
+    }
+
+    /// The link that this process's environment holds.
+    pub(super) fn of_rank() -> Option<Self> {
         let variable = |name| std::env::var(name).ok();
         Some(Self {
-            token: format!(
-                "{} {}",
-                variable(TOKEN)?.split(' ').next()?,
-                tree::own_pid()
-            ),
+            token: variable(TOKEN)?,
             shim: variable(SHIM)?,
             events: variable(EVENTS)?,
             events_inode: variable(EVENTS_INODE)?,
         })
+    }
+
+    /// Whether events go to our own pipe, and not through the launcher.
+    pub(super) fn is_local(&self) -> bool {
+        self.events.starts_with('/')
+    }
+
+    /// Where events go, if its path or number still leads there.
+    pub(super) fn channel(&self) -> Option<File> {
+        if self.is_local() {
+            return self.open_events();
+        }
+        let copy = super::sys::copy_of(self.events.parse().ok()?)?;
+        (inode(&copy)? == self.events_inode).then(|| copy.into())
+    }
+
+    pub(super) fn writer(&self) -> Box<dyn Write> {
+        match self.channel() {
+            Some(channel) => Box::new(channel),
+            None => Box::new(io::sink()),
+        }
     }
 
     /// The pipe of events, if its path still leads to it.
@@ -143,9 +172,11 @@ impl Link {
             Numbering::By(launcher) => {
                 (launcher.rank_variables.0.into(), launcher.size_variables.0)
             }
-            Numbering::Sole => {
-                environment.insert(SOLE_RANK.into(), "0".into());
-                (SOLE_RANK.into(), "")
+            Numbering::Given(rank, size) => {
+                let names = ["MPI_DOCTOR_RANK", "MPI_DOCTOR_SIZE"];
+                let given = names.iter().zip([rank, size]);
+                environment.extend(given.filter_map(|(&name, it)| Some((name.into(), it?.to_string()))));
+                (names[0].into(), names[1])
             }
             Numbering::Any => (
                 list(
@@ -162,8 +193,10 @@ impl Link {
             (SHIM, self.shim.clone()),
             (EVENTS, self.events.clone()),
             (EVENTS_INODE, self.events_inode.clone()),
-            ("MPI_DOCTOR_RANK_VARIABLES", ranks),
-            ("MPI_DOCTOR_SIZE_VARIABLES", size.into()),
+            (RANK_VARIABLES, ranks),
+            (SIZE_VARIABLES, size.into()),
+            ("MPI_DOCTOR_PROGRAM", super::own_path()),
+            ("MPI_DOCTOR_RUNTIMES", list(&mut crate::container::known_commands())),
             ("MPI_DOCTOR_LAUNCHERS", list(&mut launcher::commands())),
             ("MPI_DOCTOR_DAEMONS", list(&mut launcher::daemons())),
             (

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Observed, own_path};
-use crate::case::{Change, LauncherFamily, Output};
+use crate::case::Change;
 use crate::command::{self, Plan};
-use crate::container::ContainerExec;
+use crate::container::{self, Line};
 use crate::launcher::Start;
 use crate::probe;
 
@@ -18,12 +18,10 @@ pub(crate) enum StandIn {
     LikeProgram,
     /// This interpreter, importing mpi4py and nothing of the user's.
     Python(String),
-    /// The built-in test program inside the ranks' container, with the libmpi of their program.
-    InContainer,
+    /// The built-in test program inside the ranks' container, with the libmpi of this program
+    /// or else of the one that each line names.
+    InContainer(Option<String>),
 }
-
-/// Where a container sees this program.
-pub(super) const PATH_IN_CONTAINER: &str = "/.mpi-doctor";
 
 impl StandIn {
     /// What a trial of this plan must run: `None` if its own programs are sure to stop in time.
@@ -32,8 +30,8 @@ impl StandIn {
         observed: &Observed,
         run_main: bool,
     ) -> Result<Option<Self>, String> {
-        if can_enter_container(plan) {
-            return Ok(Some(Self::InContainer));
+        if let Some(stand_in) = Self::in_container(plan, observed) {
+            return Ok(Some(stand_in));
         }
         let files = programs(plan)?;
         let loadings: Option<Vec<_>> = files.iter().map(|file| linked_to_mpi(plan, file)).collect();
@@ -51,7 +49,7 @@ impl StandIn {
         let stand_in = Self::for_trial(plan, &Observed::default(), true);
         if matches!(
             stand_in,
-            Ok(None | Some(Self::InContainer | Self::Python(_)))
+            Ok(None | Some(Self::InContainer(_) | Self::Python(_)))
         ) {
             return stand_in;
         }
@@ -83,8 +81,8 @@ impl StandIn {
 
     /// The built-in test program, for the MPI that this plan uses.
     pub(crate) fn built_in(plan: &Plan, observed: &Observed) -> Result<Self, String> {
-        if can_enter_container(plan) {
-            return Ok(Self::InContainer);
+        if let Some(stand_in) = Self::in_container(plan, observed) {
+            return Ok(stand_in);
         }
         let library = libmpi_for(plan, observed);
         library
@@ -124,36 +122,27 @@ impl StandIn {
             ]
             .map(String::from)
             .into(),
-            Self::InContainer => [PATH_IN_CONTAINER, "__hello", "--as", program]
-                .map(String::from)
-                .into(),
+            Self::InContainer(seen) => {
+                let program = seen.as_deref().unwrap_or(program);
+                // `check` has no program.
+                let program = Some(program).filter(|it| *it != own_path());
+                ["/proc/self/exe", "__hello", "--as", program.unwrap_or_default()]
+                    .map(String::from)
+                    .into()
+            }
         }
     }
 
-    /// What shows that this stand-in itself could not run, so that its launch proves nothing.
-    pub(crate) fn own_failure<'o>(&self, output: &'o Output) -> Option<&'o str> {
-        if *self != Self::InContainer {
-            return None;
-        }
-        let mut texts = output.lines.iter().map(|line| line.text.as_str());
-        // A backtrace names the program too.
-        texts.find(|text| text.contains(PATH_IN_CONTAINER) && !text.contains("0x"))
+    /// The stand-in for a launch that starts each of its programs in a container.
+    fn in_container(plan: &Plan, observed: &Observed) -> Option<Self> {
+        let invocation = &plan.invocation;
+        let parts = command::parts(invocation);
+        let mut lines = parts.iter().map(|part| Line::parse(&invocation.program[part.at..part.end]));
+        let all_inside = super::arrange::out_of_sight(plan).is_none() && lines.all(|it| it.is_some());
+        // An interpreter's own path leads to no MPI once its links are resolved.
+        let seen = observed.program.clone().filter(|it| parts.len() == 1 && !command::is_python(it));
+        all_inside.then_some(Self::InContainer(seen))
     }
-}
-
-/// Whether a launcher starts each of its programs by `apptainer exec`.
-fn can_enter_container(plan: &Plan) -> bool {
-    let invocation = &plan.invocation;
-    let parts = command::parts(invocation);
-    let mut words = parts
-        .iter()
-        .map(|part| &invocation.program[part.at..part.end]);
-    ![LauncherFamily::Singleton, LauncherFamily::Other].contains(&invocation.family)
-        && plan.not_understood().or(plan.intercepts_program()).is_none()
-        // These would end the path in the option that binds it.
-        && !own_path().contains([':', ','])
-        && !parts.is_empty()
-        && words.all(|words| ContainerExec::parse(words).is_some())
 }
 
 /// The libmpi that a rank had loaded, or else the launcher's or the environment's.
@@ -189,5 +178,8 @@ fn programs(plan: &Plan) -> Result<Vec<PathBuf>, String> {
     let words = command::parts(invocation)
         .into_iter()
         .map(|part| &invocation.program[part.at]);
+    if words.clone().any(|word| container::is_runtime(word)) {
+        return Err("only some of the ranks run in a container".into());
+    }
     Ok(words.filter_map(|word| plan.find_program(word)).collect())
 }

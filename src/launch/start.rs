@@ -28,7 +28,7 @@ pub(super) struct Started {
     mode: Mode,
     relay: Option<Relay>,
     /// The ranks open these by their paths.
-    _files: (io::Result<OwnedFd>, OwnedFd),
+    _files: (io::Result<OwnedFd>, OwnedFd, Option<OwnedFd>),
 }
 
 /// An error means that nothing was started.
@@ -55,9 +55,9 @@ pub(super) fn start(launch: &Launch) -> anyhow::Result<Started> {
         };
         arrange::arrange(launch.plan, launch.mode, launch.stand_in, &means)
     });
-    let (mut plan, unwatched) = match arranged {
-        Ok(arranged) => (arranged.plan, arranged.unwatched),
-        Err(reason) if launch.mode == Mode::Watch => (launch.plan.clone(), Some(reason)),
+    let (mut plan, unwatched, copy) = match arranged {
+        Ok(arranged) => (arranged.plan, arranged.unwatched, arranged.file),
+        Err(reason) if launch.mode == Mode::Watch => (launch.plan.clone(), Some(reason), None),
         Err(reason) => {
             anyhow::bail!("the ranks could not be stopped for sure, so nothing was run: {reason}")
         }
@@ -91,7 +91,7 @@ pub(super) fn start(launch: &Launch) -> anyhow::Result<Started> {
         hold,
         mode: launch.mode,
         relay,
-        _files: (shim, events),
+        _files: (shim, events, copy),
     })
 }
 

@@ -75,6 +75,13 @@ pub(super) fn adopt(descriptor: c_int) -> OwnedFd {
     unsafe { OwnedFd::from_raw_fd(descriptor) }
 }
 
+/// A copy of a descriptor that is known only by its number.
+pub(super) fn copy_of(descriptor: c_int) -> Option<OwnedFd> {
+    // SAFETY: a number that stands for nothing only gives an error.
+    let copy = unsafe { libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3) };
+    (copy >= 0).then(|| adopt(copy))
+}
+
 /// Sends a signal, real-time ones included, to a process or with a negative id to a group.
 pub(super) fn send(pid: i32, number: c_int) {
     // 0, 1 and -1 would mean our own group, init, and every process.

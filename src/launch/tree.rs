@@ -95,6 +95,19 @@ pub(super) fn with_variable(name: &str, fits: impl Fn(&str) -> bool) -> Vec<i32>
         .collect()
 }
 
+/// For each of these processes, the rank in the container that it runs, or else the process itself.
+pub(super) fn through_containers(pids: &[i32]) -> Vec<i32> {
+    let contained = with_variable(super::shim::OUTER_PID, |_| true);
+    let outer = |pid: i32| variable(pid, super::shim::OUTER_PID)?.parse::<i32>().ok();
+    let pairs: Vec<_> = contained.into_iter().map(|pid| (outer(pid), pid)).collect();
+    let inner = |&pid: &i32| {
+        let all = || pairs.iter().filter(|it| it.0 == Some(pid)).map(|it| it.1);
+        let has_mpi = |&pid: &i32| !super::sampling::mpi_libraries(pid).is_empty();
+        all().find(has_mpi).or(all().next()).unwrap_or(pid)
+    };
+    pids.iter().map(inner).collect()
+}
+
 /// How much these processes and their children have computed, read and written, in ticks of 10 ms
 /// or 64 KiB, and whether one of them waits for a disk.
 pub(super) fn work_done(pids: &[i32]) -> (u64, bool) {

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Behaviour, ConfigLine, Launcher, MOST_CONFIG_LINES, Start};
+use super::{Behaviour, FileForm, ConfigLine, Launcher, MOST_CONFIG_LINES, Start};
 use crate::case::{LauncherFamily, MpiFamily};
 use crate::command::{
     Grammar, Names, Origin, Plan, Role, Strength, Syntax, Table, option, read_text,
@@ -19,6 +19,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     variables: VARIABLES,
     refine_role,
     configuration,
+    program_file: Some(("configfile", FileForm::Parts)),
     strength,
     start: Start::DaemonsEverywhere,
     messages: &[
@@ -32,6 +33,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     rank_variables: Names("PMI_RANK PMI_ID PMIX_RANK"),
     size_variables: Names("PMI_SIZE"),
     node_variable: None,
+    local_rank_variable: Some("MPI_LOCALRANKID"),
     own_variables: Names("PMI_ HYDRA_ HYDI_ MPI_LOCAL MPIR_CVAR_ I_MPI_ HWLOC_"),
     searches_folder: false,
     needs_second_interrupt: false,
@@ -206,7 +208,10 @@ fn config_files(plan: &Plan) -> Vec<PathBuf> {
 
 fn configuration(plan: &Plan) -> Vec<ConfigLine> {
     let mut lines = Vec::new();
-    for file in config_files(plan) {
+    // The lines of a file that names the programs are the launch's own parts.
+    let own = plan.invocation.program_file.as_ref();
+    let own = own.map(|file| Path::new(&plan.folder).join(&file.path));
+    for file in config_files(plan).into_iter().filter(|it| Some(it) != own.as_ref()) {
         for (number, line) in
             (1..=MOST_CONFIG_LINES).zip(read_text(&file).unwrap_or_default().lines())
         {

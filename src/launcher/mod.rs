@@ -40,6 +40,8 @@ pub(crate) struct Launcher {
     pub(crate) refine_role: fn(plan: &Plan, name: &str, value: &str) -> Option<Role>,
     /// What its configuration files add to a launch.
     pub(crate) configuration: fn(&Plan) -> Vec<ConfigLine>,
+    /// The option with which it reads its programs from a file, and the form of that file.
+    pub(crate) program_file: Option<(&'static str, FileForm)>,
     /// How the settings that an option or a list variable makes rank. `None` if it ignores that source.
     pub(crate) strength: fn(plan: &Plan, name: &str, origin: &Origin) -> Option<Strength>,
     pub(crate) start: Start,
@@ -53,6 +55,8 @@ pub(crate) struct Launcher {
     pub(crate) size_variables: Names,
     /// The variable in which a rank finds the launcher's name for its node.
     pub(crate) node_variable: Option<&'static str>,
+    /// The variable in which a rank finds its number among those of its node.
+    pub(crate) local_rank_variable: Option<&'static str>,
     /// Prefixes of the variables that it adds to a rank's environment for its own use.
     pub(crate) own_variables: Names,
     /// Whether it looks for a program in the ranks' folder as well as on the PATH.
@@ -131,6 +135,15 @@ pub(crate) enum Start {
     Scheduler(&'static Scheduler),
     /// Something that we cannot follow, on any node.
     Service,
+}
+
+/// How a file names a launch's programs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileForm {
+    /// The option's value names it, and each line is what would stand between two `:`.
+    Parts,
+    /// It stands in the program's place, and each line has ranks and then their program.
+    Ranks,
 }
 
 /// The options that one line of a configuration file stands for.

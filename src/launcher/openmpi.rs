@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Behaviour, ConfigLine, Launcher, MOST_CONFIG_LINES, Nodes, Start};
+use super::{Behaviour, FileForm, ConfigLine, Launcher, MOST_CONFIG_LINES, Nodes, Start};
 use crate::case::{Invocation, LauncherFamily, LauncherOption, MpiFamily, Node, version_in};
 use crate::command::{
     Grammar, Names, Origin, Placement, Plan, Role, Strength, Syntax, Table, option, read_text,
@@ -20,6 +20,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     variables: VARIABLES,
     refine_role,
     configuration,
+    program_file: Some(("app", FileForm::Parts)),
     strength,
     start: Start::DaemonsElsewhere,
     messages: &[
@@ -41,6 +42,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     rank_variables: Names("OMPI_COMM_WORLD_RANK"),
     size_variables: Names("OMPI_COMM_WORLD_SIZE"),
     node_variable: None,
+    local_rank_variable: Some("OMPI_COMM_WORLD_LOCAL_RANK"),
     own_variables: Names("OMPI_ ORTE_ PRTE_ PMIX_ HWLOC_"),
     searches_folder: true,
     needs_second_interrupt: false,

@@ -2,7 +2,7 @@
 //!
 //! From src/common/slurm_opt.c, and the table of variables in src/srun/opt.c.
 
-use super::{Behaviour, Launcher, Nodes, Start};
+use super::{Behaviour, FileForm, Launcher, Nodes, Start};
 use crate::case::{LauncherFamily, ranges};
 use crate::command::{Grammar, Names, Origin, Plan, Role, Strength, Syntax, Table, option};
 use crate::scheduler::slurm;
@@ -19,6 +19,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     variables: VARIABLES,
     refine_role,
     configuration: |_| Vec::new(),
+    program_file: Some(("multi-prog", FileForm::Ranks)),
     strength,
     start: Start::Scheduler(&slurm::RECORD),
     messages: &["direct launched using", "srun: error: "],
@@ -26,6 +27,7 @@ pub(crate) static RECORD: Launcher = Launcher {
     rank_variables: Names("SLURM_PROCID"),
     size_variables: Names("SLURM_STEP_NUM_TASKS"),
     node_variable: Some("SLURMD_NODENAME"),
+    local_rank_variable: Some("SLURM_LOCALID"),
     own_variables: Names("SLURM_ PMI_ PMIX_"),
     searches_folder: true,
     needs_second_interrupt: true,

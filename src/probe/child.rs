@@ -109,6 +109,11 @@ pub(super) fn run_on_devices(command: Command) -> Ran {
     run_for(command, IDLE_ON_DEVICES)
 }
 
+/// The same for a child that waits while a process elsewhere does the work.
+pub(super) fn run_patiently(command: Command) -> Ran {
+    run_for(command, LONGEST)
+}
+
 fn run_for(command: Command, idle: Duration) -> Ran {
     let (program, arguments) = (command.get_program(), Vec::from_iter(command.get_args()));
     let line = format!("{program:?} {arguments:?}");

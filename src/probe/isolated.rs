@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Request, cma, ffi, files, libfabric, network, survey, system, topology, ucx};
+use super::{Request, cma, container, ffi, files, libfabric, network, survey, system, topology, ucx};
+use crate::case::Node;
 
 const MARK: char = '\u{1e}';
 
@@ -22,6 +23,8 @@ pub(crate) fn isolated_main(arguments: &[String]) -> ExitCode {
         .map_or(("", arguments), |(verb, rest)| (verb, rest));
     let result = match verb {
         "survey" => print_survey(rest.first()),
+        "image" => container::print_answer(rest),
+        "takes-shim" => container::print_takes_shim(rest),
         "cma" => cma::try_calls(),
         "names" => network::resolve_each(rest),
         "ucx" => ucx::open_each(rest),
@@ -49,13 +52,19 @@ fn print_survey(file: Option<&String>) -> Result<(), String> {
         secrets.learn(&mut request.invocation);
         secrets
     });
+    let node = survey_as_child(request, survey);
+    let node = serde_json::to_string(&node).map_err(|error| error.to_string())?;
+    writeln!(io::stdout(), "{node}").map_err(|error| format!("cannot write the result: {error}"))
+}
+
+/// Surveys with room to work in. A request without limits is given this process's own.
+pub(super) fn survey_as_child(mut request: Request, survey: fn(&Request) -> Node) -> Node {
     if request.limits.is_empty() {
         request.limits = system::own_limits();
     }
     system::raise_soft_limits();
     ffi::process::reduce_footprint();
-    let node = serde_json::to_string(&survey(&request)).map_err(|error| error.to_string())?;
-    writeln!(io::stdout(), "{node}").map_err(|error| format!("cannot write the result: {error}"))
+    survey(&request)
 }
 
 /// Sends one record to the parent, after all that has been logged so far.

@@ -4,6 +4,7 @@ mod attempts;
 mod calls;
 mod child;
 mod cma;
+pub(crate) mod container;
 mod ffi;
 mod files;
 mod folders;
@@ -28,6 +29,8 @@ mod ucx;
 use serde::{Deserialize, Serialize};
 
 use crate::case::{Environment, Invocation, Limits};
+use crate::container::Line;
+use crate::{command, launcher};
 
 pub(crate) use isolated::isolated_main;
 pub(crate) use settings::{bears_on_mpi, is_library_setting};
@@ -66,4 +69,23 @@ pub(crate) struct Request {
     /// Only read, as the job still runs: open no device, run no library's code, make no
     /// connection and write nothing.
     pub(crate) passive: bool,
+}
+
+impl Request {
+    /// This request as it goes to other nodes, in a command line. Other users there can read that,
+    /// and it has a limit. Of the environment it keeps what a launcher may have set.
+    pub(crate) fn for_other_nodes(mut self) -> Self {
+        self.own_settings.retain(|name| bears_on_mpi(name));
+        self.environment.retain(|name, _| {
+            (launcher::is_own_variable(name) || self.own_settings.contains(name)) && bears_on_mpi(name)
+        });
+        let invocation = &mut self.invocation;
+        invocation.hosts.clear();
+        let arguments = Line::of(invocation).map(|line| line.arguments());
+        let first = command::parts(invocation).into_iter().next();
+        let end = first.map(|part| arguments.map_or(part.at + 1, |count| part.end - count));
+        invocation.program.truncate(end.unwrap_or_default());
+        invocation.program_file.iter_mut().for_each(|it| it.arguments.clear());
+        self
+    }
 }

@@ -10,6 +10,7 @@ use super::{
     software, system, topology, ucx,
 };
 use crate::case::{Gap, Node, Ucx};
+use crate::container::Line;
 
 /// What is known of this node without any probe.
 pub(crate) fn unsurveyed(request: &Request) -> Node {
@@ -24,8 +25,16 @@ pub(crate) fn unsurveyed(request: &Request) -> Node {
     }
 }
 
-/// Runs all probes, concurrently and each with a time limit.
+/// The node as the job's ranks see it.
 pub(crate) fn survey(request: &Request) -> Node {
+    match Line::of(&request.invocation) {
+        Some(line) => super::container::survey(request, &line),
+        None => of_this_place(request),
+    }
+}
+
+/// Runs all probes, concurrently and each with a time limit.
+pub(super) fn of_this_place(request: &Request) -> Node {
     let job = shared(Job::new(request));
     let pool = Pool::new();
     // For the probes that do more than read.

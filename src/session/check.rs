@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{anyhow, ensure};
 
 use crate::case::{Change, LauncherFamily};
-use crate::command::{self, ContainerExec, Plan};
+use crate::command::{self, Plan};
+use crate::container::Line;
 use crate::launch::{self, Observed, StandIn};
 use crate::launcher::SHARED_COMMANDS;
 
@@ -37,9 +38,9 @@ pub(super) fn plan(launcher: &[String], change: &Change) -> anyhow::Result<(Plan
     if let Some(reason) = plan.not_understood() {
         anyhow::bail!("`check` cannot add its test program to this line: {reason}");
     }
-    let in_container = ContainerExec::parse(&invocation.program);
+    let in_container = Line::parse(&invocation.program);
     let only_ours = invocation.program.len() == 1
-        || in_container.is_some_and(|exec| exec.program == launch::own_path());
+        || in_container.is_some_and(|line| line.command == [launch::own_path()]);
     ensure!(
         !under_launcher || (invocation.family != LauncherFamily::Singleton && only_ours),
         "`check` takes a launcher and its options, such as `check -- LAUNCHER -n 2`; \

@@ -35,12 +35,20 @@ pub(crate) struct Job {
     pub(crate) init_only: bool,
     /// Whether trials may run the program's own code, up to MPI_Init.
     pub(crate) run_main: bool,
-    /// Whether the nodes of a launch that went well are probed too.
-    pub(crate) probes_success: bool,
+    pub(crate) on_success: Probing,
     /// How long start-up may stand still before it is ended.
     pub(crate) timeout: Option<Duration>,
     pub(crate) terminal: Terminal,
     pub(crate) ticket: TicketOptions,
+}
+
+/// How far the nodes of a launch that went well are probed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Probing {
+    Nothing,
+    /// As far as takes no second launch.
+    Cheap,
+    Full,
 }
 
 /// What a session is doing, in order.
@@ -185,7 +193,7 @@ impl Session {
             never = answer => never,
         };
         (launched.probed, self.status) = (probed, launched.status);
-        if !self.job.probes_success && !launched.run.failed() {
+        if self.job.on_success == Probing::Nothing && !launched.run.failed() {
             launched.probed = Some(Case::default());
         }
         self.progress.send_modify(|progress| {
@@ -240,9 +248,12 @@ impl Session {
         &self,
         launch: &Launch<'_>,
         started: jiff::Timestamp,
-        launched: Launched,
+        mut launched: Launched,
         cancel: &CancellationToken,
     ) -> (Report, (Plan, Observed)) {
+        if self.job.on_success == Probing::Full && !launched.run.still_running {
+            launched.nodes.clear();
+        }
         // Ctrl-C was meant for the job. After a scheduler's signal there is no time for probes.
         let interrupted = cancel.is_cancelled() && signals::passed_on().is_none();
         let cancel = if interrupted {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::{Job, Session, TicketOptions};
+use super::{Job, Probing, Session, TicketOptions};
 use crate::case::{Case, Change, Outcome};
 use crate::knowledge::{Knowledge, Sources};
 use crate::launch::{self, Terminal, batch_hook, signals};
@@ -41,7 +41,7 @@ pub(crate) fn record_main(command: &[OsString]) -> ExitCode {
         check: false,
         init_only: false,
         run_main: false,
-        probes_success: false,
+        on_success: Probing::Nothing,
         timeout: None,
         terminal: Terminal::Shared,
         ticket: TicketOptions {

@@ -17,6 +17,12 @@ pub(super) fn false_cure(failure: &Failure, changed: &Plan, change: &Change) -> 
     if negates_devices && !version_in(ucx.map(String::as_str), ">=1.21") {
         return Some("UCX before 1.21 reads ^ as part of a device's name: one node would start, and two would not".into());
     }
+    let (before, after) = (&failure.plan.invocation, &changed.invocation);
+    if let Some(file) = &after.program_file
+        && (before.program != after.program || before.family != after.family)
+    {
+        return Some(format!("this change must be made in {}", file.path));
+    }
     let moved = match (failure.plan.placement(), changed.placement()) {
         (Placement::Nodes(before), Placement::Nodes(after)) => {
             fold_hosts(before) != fold_hosts(after)

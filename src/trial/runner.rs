@@ -10,7 +10,7 @@ use crate::case::{
 };
 use crate::command::Plan;
 use crate::launch::{self, Launch, Launched, Mode, StandIn, Terminal};
-use crate::{collect, diagnose, probe};
+use crate::{collect, container, diagnose, probe};
 
 const MOST_TRIALS: usize = 60;
 
@@ -119,7 +119,11 @@ impl<'a> Runner<'a> {
         }: Experiment,
     ) -> Attempt {
         (self.listener)(Some(&trial.summary), &self.trials);
-        let changed = self.failure.plan.changed(&trial.change);
+        let plan = self.failure.plan;
+        for change in [&mut trial.fix, &mut trial.change] {
+            *change = container::restate(change, &plan.invocation, &plan.environment);
+        }
+        let changed = plan.changed(&trial.change);
         trial.rerun = rerun::line(self.failure, &changed, &trial.change);
         let seen = self.launch(&trial, changed, verbose, built_in).await;
         (trial.result, trial.note) = match &seen {
@@ -200,20 +204,11 @@ impl<'a> Runner<'a> {
         let launched = launch::run(&launch, self.cancel, &|_| {})
             .await
             .map_err(|error| format!("{error:#}"))?;
-        let own_failure = stand_in
-            .as_ref()
-            .and_then(|it| it.own_failure(&launched.output));
-        if let Some(line) = own_failure.filter(|_| launched.run.reached(RankState::InInit) == 0) {
-            return Err(format!(
-                "the test program cannot run in the container: {line}"
-            ));
-        }
-        // A container may hide the launcher's variables, and then many ranks look like one.
-        if stand_in == Some(StandIn::InContainer)
-            && plan.invocation.ranks.is_none()
-            && launched.run.rank_count() == 1
-        {
-            return Err("the number of ranks in the container is not known: give -n".into());
+        // The image may not run this program at all, which says nothing about the change.
+        let has_run = launched.run.reached(RankState::Started) > 0 || launched.observed.hosts.is_empty();
+        if matches!(stand_in, Some(StandIn::InContainer(_))) && !has_run {
+            let first = launched.output.lines.first().map_or("", |line| &line.text);
+            return Err(format!("the test program did not start in the container: {first}"));
         }
         Ok((plan, stand_in, launched))
     }

@@ -1,7 +1,8 @@
 //! What the user's own set-up adds to a launch, each with the change that takes it away.
 
 use super::Failure;
-use crate::case::{Category, Change, Component, Resource, Setting, SettingSource};
+use crate::case::{Category, Change, Component, Resource, Setting, SettingSource, Shared, default_value};
+use crate::container::{self, Line};
 use crate::command::{self, Plan};
 use crate::scheduler;
 
@@ -23,6 +24,7 @@ pub(super) fn by_kind(failure: &Failure) -> Vec<Vec<Suspect>> {
         path_entries(plan),
         limits(plan),
         placement(plan),
+        isolation(failure),
     ];
     kinds.into_iter().filter(|kind| !kind.is_empty()).collect()
 }
@@ -55,8 +57,10 @@ fn settings(failure: &Failure) -> Vec<Suspect> {
         }
         let change = match setting.source {
             SettingSource::File if !is_own_file(setting) => return None,
+            // A number has no value that undoes it.
+            SettingSource::File if value.parse::<f64>().is_ok() => return None,
             SettingSource::File => Change {
-                set: [(name.clone(), neutral_value(setting)?.into())].into(),
+                set: [(name.clone(), default_value(name)?.into())].into(),
                 ..Change::default()
             },
             _ => Change {
@@ -72,17 +76,6 @@ fn settings(failure: &Failure) -> Vec<Suspect> {
         })
     };
     node.settings.iter().filter_map(suspect).collect()
-}
-
-/// The value that undoes a file's setting. Only selections have one.
-fn neutral_value(Setting { name, value, .. }: &Setting) -> Option<&'static str> {
-    match () {
-        () if name == "UCX_TLS" || (name.starts_with("UCX_") && name.ends_with("_DEVICES")) => {
-            Some("all")
-        }
-        () if name.contains("_MCA_") && value.parse::<f64>().is_err() => Some(""),
-        () => None,
-    }
 }
 
 fn category(
@@ -172,4 +165,35 @@ fn placement(plan: &Plan) -> Vec<Suspect> {
         cost: Some("Ranks are placed as the launcher sees fit."),
     };
     plan.placement_options().map(suspect).collect()
+}
+
+/// What the ranks' container keeps from them.
+fn isolation(failure: &Failure) -> Vec<Suspect> {
+    let plan = failure.plan;
+    let container = failure.case.rank_node().and_then(|node| node.container.as_ref());
+    let Some((container, line)) = container.zip(Line::of(&plan.invocation)) else {
+        return Vec::new();
+    };
+    let suspect = |summary, category, change| Suspect {
+        summary,
+        category,
+        change,
+        cost: Some("The container is less isolated from the host."),
+    };
+    let share = |&what: &Shared| {
+        let category = match what {
+            Shared::Environment => Category::LauncherMismatch,
+            Shared::Network => Category::Network,
+            Shared::Processes | Shared::Memory | Shared::User => Category::SharedMemory,
+        };
+        let change = container::sharing(&line, &plan.environment, &[what], &[]);
+        suspect(format!("let the ranks share {}", what.title()), category, change)
+    };
+    let bind = |folder: &String| {
+        let change = container::sharing(&line, &plan.environment, &[], std::slice::from_ref(folder));
+        suspect(format!("bind {folder}"), Category::Tmpdir, change)
+    };
+    let all = container.private.iter().map(share);
+    let all = all.chain(container.unseen_session_folder.iter().map(bind));
+    all.filter(|it| !it.change.is_empty()).collect()
 }

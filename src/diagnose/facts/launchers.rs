@@ -33,11 +33,6 @@ pub(super) const FACTS: &[Definition] = &[
 
 const PROGRAM: &[&str] = &["program_mpi", "own_launcher", "singletons"];
 
-fn describe(mpi: &MpiInstall) -> String {
-    let version = mpi.version.as_deref().unwrap_or_default();
-    format!("{} {version}", mpi.family.title()).trim().into()
-}
-
 /// The MPI of the ranks or, where they could not be probed, the one that the launcher's node loads.
 fn program_mpi<'a>(job: &Job<'a>) -> Option<&'a MpiInstall> {
     let of_ranks = job.rank_node().and_then(|node| node.mpi());
@@ -46,7 +41,7 @@ fn program_mpi<'a>(job: &Job<'a>) -> Option<&'a MpiInstall> {
 
 fn of_program(job: &Job, mpi: &MpiInstall) -> Fact {
     Fact::default()
-        .with("program_mpi", describe(mpi))
+        .with("program_mpi", mpi.title())
         .maybe("own_launcher", mpi.launcher.as_ref())
         .flag("singletons", job.run.is_some_and(Run::singletons))
 }
@@ -63,7 +58,7 @@ fn other_mpi(job: &Job) -> Option<Fact> {
     let shares_pmix = job.by_open_mpi() && ours.protocols.iter().any(|it| it == "pmix");
     let launcher_mpi = match (theirs, families) {
         (_, []) => return None,
-        (Some(mpi), _) => describe(mpi),
+        (Some(mpi), _) => mpi.title(),
         (None, [only]) => only.title().into(),
         (None, [first, ..]) => format!("{} or a relative", first.title()),
     };

@@ -6,6 +6,7 @@ mod batch;
 mod builds;
 mod cluster;
 mod components;
+mod containers;
 mod inherited_variables;
 mod interfaces;
 mod job;
@@ -88,6 +89,7 @@ pub(crate) fn definitions() -> impl Iterator<Item = &'static Definition> {
         batch::FACTS,
         process::FACTS,
         remote_start::FACTS,
+        containers::FACTS,
         libraries::FACTS,
         library_overrides::FACTS,
         prefixes::FACTS,

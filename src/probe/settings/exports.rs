@@ -2,6 +2,7 @@
 //!
 //! Nothing is run. A line counts only if what it assigns is what the variable holds.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::case::{Environment, Export, Setting, SettingSource};
@@ -93,6 +94,28 @@ pub(super) fn trace_wrapper(job: &Job, settings: &mut [Setting]) {
             setting.exports.extend(export);
         }
     }
+}
+
+/// For each variable that bears on MPI, the last line of these files and folders that gives its value.
+pub(in crate::probe) fn assigning_lines(
+    places: &[String],
+    environment: &Environment,
+) -> BTreeMap<String, String> {
+    let all = places.iter().flat_map(|it| files::paths(it).chain([it.into()]));
+    let mut lines = BTreeMap::new();
+    for file in all {
+        for (number, line) in (1..).zip(files::read(&file).unwrap_or_default().lines()) {
+            let code = line.split('#').next().unwrap_or_default();
+            for (name, value) in environment.iter().filter(|(name, _)| line.contains(*name)) {
+                let mut statements = code.split([';', '&']);
+                let assigns = statements.any(|it| assigned(it, name).is_some());
+                if assigns && value.split(':').any(|it| code.contains(it)) && super::bears_on_mpi(name) {
+                    lines.insert(name.clone(), format!("{}:{number}", file.display()));
+                }
+            }
+        }
+    }
+    lines
 }
 
 /// The files that may have made the environment, in the order in which they take effect.

@@ -9,6 +9,7 @@ mod spelling;
 
 use std::collections::BTreeSet;
 
+pub(super) use self::exports::assigning_lines;
 pub(crate) use self::names::{bears_on_mpi, is_library_setting};
 pub(super) use self::providers::providers;
 pub(super) use self::spelling::suggestions;

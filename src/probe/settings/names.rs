@@ -57,7 +57,6 @@ const CONTEXT: &[&str] = &[
     "MPI_ROOT",
     "GITHUB_ACTIONS",
     "MPI_LOCALNRANKS",
-    "MPI_LOCALRANKID",
 ];
 
 /// Marks of a secret, or of a value that holds other variables or the program's arguments.
@@ -83,7 +82,9 @@ const PRIVATE: &[&str] = &[
 pub(crate) fn bears_on_mpi(name: &str) -> bool {
     component(name).is_some()
         || CONTEXT.contains(&name)
+        || crate::container::is_setting(name, |inside| component(inside).is_some())
         || scheduler::ALL.iter().any(|it| it.context.has(name))
+        || launcher::ALL.iter().any(|it| it.local_rank_variable == Some(name))
         || launcher::rank_variables().any(|it| it == name)
 }
 

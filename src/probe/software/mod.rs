@@ -21,6 +21,7 @@ pub(super) use self::library::describe;
 pub(crate) use self::loading::{Loading, is_libmpi, loading};
 use self::mpi::Mpi;
 pub(crate) use self::mpi::default_libmpi;
+pub(super) use self::program::problem;
 pub(crate) use self::program::{imports, linkage};
 use super::files;
 use super::job::Job;

@@ -108,7 +108,7 @@ fn interpreter(job: &Job, script: &Path) -> Option<PathBuf> {
 }
 
 /// Why a file cannot be run.
-pub(super) fn problem(path: &Path) -> Option<String> {
+pub(in crate::probe) fn problem(path: &Path) -> Option<String> {
     if let Err(error) = access(path, AccessFlags::X_OK) {
         return Some(error.desc().into());
     }

@@ -266,7 +266,9 @@ fn is_argument(field: &str) -> bool {
         "Case.command",
         "Invocation.prefix",
         "Invocation.program",
+        "ProgramFile.arguments",
         "Change.add_args",
+        "ContainerChange.add_args",
     ];
     words.contains(&field) || field.starts_with("LauncherOption.")
 }

@@ -1,5 +1,6 @@
 //! What a ticket says, apart from how a format shows it.
 
+mod container;
 mod job;
 mod machine;
 mod output;
@@ -17,6 +18,7 @@ pub(crate) use job::job;
 pub(crate) use machine::{
     changes, differences, gaps, launch_node, network, port, rdma_is_known, shown_node, system,
 };
+pub(crate) use container::container;
 pub(crate) use software::{package, setting_row, software};
 
 /// A ticket whose every string is one line, free of control characters.
@@ -117,6 +119,7 @@ impl Ticket {
             job::trials(report),
             machine::differences(case),
             machine::gaps(case),
+            container::container(case),
             software::software(report),
             software::settings(case),
             machine::devices(case),

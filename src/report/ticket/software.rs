@@ -80,7 +80,7 @@ fn add_problems(rows: &mut Rows, file: &Executable) {
 }
 
 /// Such as `Open MPI 4.1.4 in /usr`.
-fn install(mpi: &MpiInstall) -> String {
+pub(super) fn install(mpi: &MpiInstall) -> String {
     let version = mpi.version.as_deref().unwrap_or("of unknown version");
     let place = labelled(" in ", &mpi.prefix);
     format!("{} {version}{place}", mpi.family.title())

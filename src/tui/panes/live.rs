@@ -57,7 +57,7 @@ fn describe(live: &Live) -> (&'static str, &'static str) {
         ),
         Phase::Launching if live.elapsed.as_secs() >= 10 => (
             "The job runs, and no rank has been seen",
-            "Ranks of a static program, or in a container, cannot be watched.",
+            "Ranks of a static program, or in an image with another C library, cannot be watched.",
         ),
         Phase::Launching => ("Launching the job", "No rank has been seen yet."),
         Phase::Queued => (

@@ -19,6 +19,9 @@ pub(super) fn page(report: &Report, width: usize) -> Page {
         }
     };
     Page::two_parts(width, add_main, |page| {
+        if node.container.is_some() {
+            section::add(page, &ticket::container(&report.case));
+        }
         let mut build = ticket::software(report);
         // The libraries have their own list, and the long rows go last.
         build.blocks.truncate(1);

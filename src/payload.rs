@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -14,11 +14,11 @@ pub(crate) fn encode(value: &impl Serialize) -> String {
     let mut packed = Vec::new();
     let _ = flate2::read::ZlibEncoder::new(json.as_slice(), flate2::Compression::fast())
         .read_to_end(&mut packed);
-    STANDARD_NO_PAD.encode(packed)
+    URL_SAFE_NO_PAD.encode(packed)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(word: &str) -> Option<T> {
-    let packed = STANDARD_NO_PAD.decode(word).ok()?;
+    let packed = URL_SAFE_NO_PAD.decode(word).ok()?;
     let mut json = Vec::new();
     flate2::read::ZlibDecoder::new(packed.as_slice())
         .take(MOST_BYTES)
