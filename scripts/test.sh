@@ -18,6 +18,7 @@ case ${1:-} in
     # mariadb-server-core has the server's program, and no service that would start it.
     packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 lammps gromacs quantum-espresso
         slurmdbd mariadb-server-core
+        podman crun charliecloud-runtime musl-tools jq
         qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers)
     harness=(--include-ignored)
     # Debian 12 has no Apptainer. Without micromamba, the tests of containers are skipped.

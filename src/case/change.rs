@@ -49,7 +49,8 @@ impl ContainerChange {
     /// This change, followed by `later`.
     pub(crate) fn then(&self, later: &Self) -> Self {
         let mut both = self.clone();
-        both.add_args.retain(|word| !later.remove_args.contains(word));
+        both.add_args
+            .retain(|word| !later.remove_args.contains(word));
         append_new(&mut both.add_args, &later.add_args);
         append_new(&mut both.remove_args, &later.remove_args);
         append_new(&mut both.unset, &later.unset);

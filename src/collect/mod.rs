@@ -57,7 +57,9 @@ pub(crate) async fn case(
         plan = plan.with_container(&words, &settings).unwrap_or(plan);
     }
     // Trials and probes enter it by themselves.
-    observed.lost.take_if(|_| Line::of(&plan.invocation).is_some());
+    observed
+        .lost
+        .take_if(|_| Line::of(&plan.invocation).is_some());
     let has_facts = |host| early.iter().any(|node| same_host(&node.host, host));
     let is_covered = !early.is_empty() && observed.hosts.iter().all(|host| has_facts(host));
     let is_calm = output.lines.iter().all(|line| line.level == Level::Info);

@@ -66,8 +66,12 @@ impl Plan {
                 let own = [&self.invocation.options].into_iter();
                 let all = own.chain(sections.iter().skip(1).map(|part| &part.options));
                 // A section may hold only options, for all the others.
-                let counted = |(_, part): &(_, &parse::Part)| part.at < part.end || parts.is_empty();
-                let mut counts = all.zip(&sections).filter(counted).map(|(it, _)| ranks_of(it));
+                let counted =
+                    |(_, part): &(_, &parse::Part)| part.at < part.end || parts.is_empty();
+                let mut counts = all
+                    .zip(&sections)
+                    .filter(counted)
+                    .map(|(it, _)| ranks_of(it));
                 counts.try_fold(0, |sum: u32, count| sum.checked_add(count?))
             }
             Err(_) => None,

@@ -23,7 +23,10 @@ pub(super) fn read(invocation: &mut Invocation, folder: &Path) -> Option<()> {
     let (name, form) = launcher.program_file?;
     let option = invocation.option(&[name])?;
     let path = match form {
-        FileForm::Parts => option.values.first().filter(|_| invocation.program.is_empty())?,
+        FileForm::Parts => option
+            .values
+            .first()
+            .filter(|_| invocation.program.is_empty())?,
         FileForm::Ranks => invocation.program.first()?,
     };
     let file = folder.join(path);
@@ -34,7 +37,10 @@ pub(super) fn read(invocation: &mut Invocation, folder: &Path) -> Option<()> {
     let (mut program, mut ranks) = (Vec::new(), Vec::new());
     for line in lines.filter(|line| !line.trim_matches([' ', '\t']).is_empty()) {
         let mut words = line.split([' ', '\t']).filter(|word| !word.is_empty());
-        words.clone().all(|word| is_plain(word) && word != ":").then_some(())?;
+        words
+            .clone()
+            .all(|word| is_plain(word) && word != ":")
+            .then_some(())?;
         if form == FileForm::Ranks {
             ranks.extend(words.next().map(String::from));
         }
@@ -67,7 +73,9 @@ impl Plan {
         match self.invocation.program_file.as_ref().zip(self.file_form()) {
             None => self.invocation.program.clone(),
             Some((_, FileForm::Parts)) => Vec::new(),
-            Some((file, FileForm::Ranks)) => [vec![file.path.clone()], file.arguments.clone()].concat(),
+            Some((file, FileForm::Ranks)) => {
+                [vec![file.path.clone()], file.arguments.clone()].concat()
+            }
         }
     }
 
@@ -92,7 +100,11 @@ impl Plan {
 
     /// The text of a file with the programs as they are now, unless a word cannot be written there.
     pub(crate) fn program_file_text(&self) -> Option<String> {
-        let (file, form) = self.invocation.program_file.as_ref().zip(self.file_form())?;
+        let (file, form) = self
+            .invocation
+            .program_file
+            .as_ref()
+            .zip(self.file_form())?;
         let written = |word: &String| match form {
             _ if is_plain(word) => Some(word.clone()),
             FileForm::Ranks if !word.contains(['\'', '\\', '\n']) => Some(format!("'{word}'")),
@@ -111,8 +123,14 @@ impl Plan {
     pub(crate) fn move_program_file(&mut self, path: &str) {
         let name = self.launcher().program_file.map(|(name, _)| name);
         let options = self.invocation.options.iter_mut();
-        let values = options.filter(|it| Some(it.key()) == name).flat_map(|it| &mut it.values);
-        let own = self.invocation.program_file.iter_mut().map(|file| &mut file.path);
+        let values = options
+            .filter(|it| Some(it.key()) == name)
+            .flat_map(|it| &mut it.values);
+        let own = self
+            .invocation
+            .program_file
+            .iter_mut()
+            .map(|file| &mut file.path);
         values.chain(own).for_each(|old| *old = path.into());
     }
 }

@@ -66,7 +66,11 @@ impl Plan {
                 pairs.retain(|(name, _)| !made.contains(name));
             }
             made.extend(pairs.iter().map(|(name, _)| name.clone()));
-            add(option.key(), Origin::Option(option.words().join(" ")), pairs);
+            add(
+                option.key(),
+                Origin::Option(option.words().join(" ")),
+                pairs,
+            );
         }
         all
     }

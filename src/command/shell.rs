@@ -70,11 +70,17 @@ pub(crate) fn describe(change: &Change) -> String {
         (!removed.is_empty()).then(|| format!("leave out {}", join(&removed))),
     ];
     let inside = &change.container;
-    let listed = |words: &[String], before, after| (!words.is_empty()).then(|| format!("{before}{}{after}", join(words)));
+    let listed = |words: &[String], before, after| {
+        (!words.is_empty()).then(|| format!("{before}{}{after}", join(words)))
+    };
     let for_container = [
         listed(&inside.remove_args, "leave out the container's ", ""),
         listed(&inside.add_args, "give the container ", ""),
-        listed(&Vec::from_iter(inside.unset.iter().flat_map(|it| ["-u".into(), it.clone()])), "put `env ", "` before the program in the container"),
+        listed(
+            &Vec::from_iter(inside.unset.iter().flat_map(|it| ["-u".into(), it.clone()])),
+            "put `env ",
+            "` before the program in the container",
+        ),
     ];
     let notes: Vec<_> = notes.into_iter().chain(for_container).flatten().collect();
     let note = (!notes.is_empty()).then(|| format!("# {}", notes.join(", and ")));

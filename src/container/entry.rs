@@ -69,7 +69,9 @@ impl Entry {
             program: number(0),
             channel: number(1),
         };
-        let path = handed.program.map(|number| format!("/proc/self/fd/{number}"));
+        let path = handed
+            .program
+            .map(|number| format!("/proc/self/fd/{number}"));
         let command = [vec![path.unwrap_or(MOUNT_POINT.into())], arguments(handed)].concat();
         Ok(Self {
             words: line.running(command).words(),

@@ -24,7 +24,10 @@ impl Line {
         let exec = super::runtime(first)?.exec.as_ref()?;
         let options_of = |words| {
             let parsed = exec.syntax.parse(words);
-            exec.syntax.doubt(&parsed.options).is_none().then_some(parsed)
+            exec.syntax
+                .doubt(&parsed.options)
+                .is_none()
+                .then_some(parsed)
         };
         let (mut runtime, mut verb) = (vec![first.clone()], None);
         if !exec.verbs.0.is_empty() {
@@ -111,7 +114,9 @@ impl Line {
     pub(crate) fn values(&self, names: &'static str) -> impl Iterator<Item = &str> {
         let named = move |option: &&LauncherOption| command::Names(names).has(option.key());
         let options = self.options.iter().filter(named);
-        options.flat_map(|option| &option.values).map(String::as_str)
+        options
+            .flat_map(|option| &option.values)
+            .map(String::as_str)
     }
 
     pub(crate) fn with_role(&self, role: Role) -> impl Iterator<Item = &LauncherOption> {
@@ -128,7 +133,8 @@ impl Line {
     /// This line without the options of some roles.
     pub(crate) fn without(mut self, roles: &[Role]) -> Self {
         let syntax = self.exec.syntax;
-        let stays = |option: &LauncherOption| !syntax.role(option).is_some_and(|it| roles.contains(&it));
+        let stays =
+            |option: &LauncherOption| !syntax.role(option).is_some_and(|it| roles.contains(&it));
         LauncherOption::retain(&mut self.options, stays);
         self
     }

@@ -23,7 +23,10 @@ pub(crate) fn restate(change: &Change, invocation: &Invocation, outside: &Enviro
     };
     let (exec, inside) = (line.exec, &invocation.set_inside);
     let prefixed = |name: &str| {
-        let mut names = exec.variable_prefixes.iter().map(|it| format!("{it}{name}"));
+        let mut names = exec
+            .variable_prefixes
+            .iter()
+            .map(|it| format!("{it}{name}"));
         names.find(|name| outside.contains_key(name))
     };
     let is_overridden = |name: &str| {
@@ -55,7 +58,9 @@ pub(crate) fn restate(change: &Change, invocation: &Invocation, outside: &Enviro
         } else {
             own.unset.push(name.clone());
         }
-        let is_passed = outside.get(name).is_some_and(|it| inside.get(name) != Some(it));
+        let is_passed = outside
+            .get(name)
+            .is_some_and(|it| inside.get(name) != Some(it));
         change.unset.retain(|it| it != name || is_passed);
     }
     change.unset = change.unset.into_iter().unique().collect();
@@ -87,13 +92,21 @@ pub(crate) fn sharing(
         let bundle = exec.bundles.iter().find(|it| it.0.has(option.key()));
         let members = bundle.map_or(Names(""), |it| it.1);
         if isolates(option.key()) || members.iter().any(isolates) {
-            own.remove_args.push(option.words()[0].split('=').take(1).collect());
+            own.remove_args
+                .push(option.words()[0].split('=').take(1).collect());
             let others = members.iter().filter(|name| !isolates(name));
             own.add_args.extend(others.map(|name| format!("--{name}")));
         }
     }
-    let typed = line.options.iter().map(|it| it.words().join("=")).collect_vec();
-    let shares = exec.sharing.iter().filter(|(what, _)| wanted.contains(what));
+    let typed = line
+        .options
+        .iter()
+        .map(|it| it.words().join("="))
+        .collect_vec();
+    let shares = exec
+        .sharing
+        .iter()
+        .filter(|(what, _)| wanted.contains(what));
     let binds = folders.iter().map(|it| format!("{}={it}:{it}", exec.bind));
     for word in shares.map(|it| it.1.to_owned()).chain(binds) {
         let name = word.split('=').next().unwrap_or_default();

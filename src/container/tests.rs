@@ -121,7 +121,10 @@ fn fuzz() {
         if let Some(line) = Line::parse(&typed) {
             assert!(typed.ends_with(&line.command));
             let again = Line::parse(&line.words());
-            assert!(again.is_none_or(|it| it.command == line.command), "{typed:?}");
+            assert!(
+                again.is_none_or(|it| it.command == line.command),
+                "{typed:?}"
+            );
         }
     });
 }

@@ -238,7 +238,11 @@ impl Writer<'_> {
             use_program: self.list(spec.use_program.as_slice())?.pop(),
             ..Change::default()
         };
-        Some(if shared.is_empty() { change } else { change.then(&shared) })
+        Some(if shared.is_empty() {
+            change
+        } else {
+            change.then(&shared)
+        })
     }
 
     /// What a fix does to the ranks' container, unless there is none or it would stay as it is.
@@ -250,8 +254,12 @@ impl Writer<'_> {
         let private = &node.container.as_ref()?.private;
         let wanted = Vec::from_iter(spec.share.iter().copied().filter(|it| private.contains(it)));
         let folders = spec.bind.as_ref().and_then(|source| self.text(source));
-        let folders = folders.iter().flat_map(|it| it.split(':')).map(String::from);
-        let change = container::sharing(&line, &node.environment, &wanted, &Vec::from_iter(folders));
+        let folders = folders
+            .iter()
+            .flat_map(|it| it.split(':'))
+            .map(String::from);
+        let change =
+            container::sharing(&line, &node.environment, &wanted, &Vec::from_iter(folders));
         Some(change).filter(|change| !change.is_empty())
     }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::case::{Category, Certainty, LauncherFamily, MpiFamily, Resource, Shared, Stage, Who, names};
+use crate::case::{
+    Category, Certainty, LauncherFamily, MpiFamily, Resource, Shared, Stage, Who, names,
+};
 
 names! {
     /// What a rule's evidence says of the job.

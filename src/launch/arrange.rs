@@ -39,7 +39,8 @@ pub(super) fn out_of_sight(plan: &Plan) -> Option<String> {
     // Without a launcher outside, the container's command may be one.
     let is_closed = |part: &command::Part| {
         let words = &invocation.program[part.at..part.end];
-        container::is_runtime(&words[0]) && (Line::parse(words).is_none() || !plan.has_known_launcher())
+        container::is_runtime(&words[0])
+            && (Line::parse(words).is_none() || !plan.has_known_launcher())
     };
     if let Some(reason) = plan.not_understood() {
         Some(reason)
@@ -117,7 +118,9 @@ fn copy_program_file(plan: &mut Plan, replaced: bool) -> Result<Option<OwnedFd>,
     file.arguments.retain(|_| !replaced);
     let failure = format!("no copy of {} can be given to the launcher", file.path);
     let is_direct = plan.invocation.prefix.is_empty();
-    let text = plan.program_file_text().filter(|_| is_direct || !plan.drops_preload());
+    let text = plan
+        .program_file_text()
+        .filter(|_| is_direct || !plan.drops_preload());
     let copy = text.and_then(|text| shim::in_memory(text.as_bytes()).ok());
     let copy = copy.and_then(|copy| helpers::out_of_the_way(copy).ok());
     let copy = sys::adopt(copy.ok_or(&failure)?);
@@ -206,13 +209,7 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
 }
 
 /// The words that run a program as a rank with the shim.
-fn wrapper(
-    plan: &Plan,
-    mode: Mode,
-    replaced: bool,
-    link: &Link,
-    far: bool,
-) -> Vec<String> {
+fn wrapper(plan: &Plan, mode: Mode, replaced: bool, link: &Link, far: bool) -> Vec<String> {
     let (before_main, thread_level) = match mode {
         Mode::Trial {
             run_main,

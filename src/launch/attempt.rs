@@ -204,7 +204,10 @@ impl Attempt {
             return None;
         }
         if !self.remote {
-            let before = std::mem::replace(&mut self.work, tree::work_done(&[tree::through_containers(&late), late].concat()));
+            let before = std::mem::replace(
+                &mut self.work,
+                tree::work_done(&[tree::through_containers(&late), late].concat()),
+            );
             return Some(tree::has_worked(before, self.work));
         }
         self.trust.0 = self.trust.0.saturating_sub(passed);

@@ -111,12 +111,16 @@ pub(crate) fn enter_main(arguments: &[OsString]) -> ExitCode {
         .and_then(|line| {
             if reporter.rank == Some(0) {
                 let mut settings = environment.clone();
-                settings.retain(|name, _| probe::bears_on_mpi(name) && !launcher::is_own_variable(name));
+                settings.retain(|name, _| {
+                    probe::bears_on_mpi(name) && !launcher::is_own_variable(name)
+                });
                 reporter.send_message(&mut channel, &Message::Container(typed.to_vec(), settings));
             }
             let orders = RankOrders {
                 token: link.token.clone(),
-                pipe: link.is_local().then(|| (link.events.clone(), link.events_inode.clone())),
+                pipe: link
+                    .is_local()
+                    .then(|| (link.events.clone(), link.events_inode.clone())),
                 ..RankOrders::default()
             };
             let outside = Outside {
@@ -159,22 +163,36 @@ pub(crate) fn inside_main(arguments: &[OsString]) -> ExitCode {
     if !inside.is_last {
         // What the runtime and the image set is not the doing of the rank's own code.
         let mut channel = link.writer();
-        let given = environment.iter().filter(|_| inside.rank == Some(0) && link.is_local());
-        for (name, value) in given.filter(|(name, value)| probe::bears_on_mpi(name) && !value.contains('\n')) {
+        let given = environment
+            .iter()
+            .filter(|_| inside.rank == Some(0) && link.is_local());
+        for (name, value) in
+            given.filter(|(name, value)| probe::bears_on_mpi(name) && !value.contains('\n'))
+        {
             reporter.send(&mut channel, "given", &format!("{name}={value}"));
         }
         environment.insert(shim::FIRST.into(), "0".into());
     }
     environment.insert(shim::OUTER_PID.into(), inside.pid.to_string());
     let numbering = Numbering::Given(inside.rank, inside.size);
-    helpers::become_rank(&inside.orders, link, numbering, reporter, environment, program, arguments)
+    helpers::become_rank(
+        &inside.orders,
+        link,
+        numbering,
+        reporter,
+        environment,
+        program,
+        arguments,
+    )
 }
 
 /// The link over a descriptor that was handed in or, without one, over standard error.
 fn link_through(channel: Option<OwnedFd>, orders: &RankOrders) -> Link {
     let stderr = || std::io::stderr().as_fd().try_clone_to_owned().ok();
     let channel = channel.or_else(stderr);
-    let kept = channel.as_ref().and_then(|it| helpers::out_of_the_way(it).ok());
+    let kept = channel
+        .as_ref()
+        .and_then(|it| helpers::out_of_the_way(it).ok());
     let mut link = Link {
         token: orders.token.clone(),
         shim: String::new(),
@@ -184,8 +202,15 @@ fn link_through(channel: Option<OwnedFd>, orders: &RankOrders) -> Link {
     // By its path, the pipe of events also serves a child that closes its descriptors.
     let path = kept.filter(|_| orders.pipe.is_some());
     if let Some(events) = path.and_then(|it| shim::path_of(&it, None).ok()) {
-        let by_path = Link { events, ..link.clone() };
-        link = if by_path.open_events().is_some() { by_path } else { link };
+        let by_path = Link {
+            events,
+            ..link.clone()
+        };
+        link = if by_path.open_events().is_some() {
+            by_path
+        } else {
+            link
+        };
     }
     link
 }

@@ -51,14 +51,25 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     let alone = orders.family == LauncherFamily::Singleton;
     let environment = own_environment();
     let mut reporter = Reporter::new(&orders.token, launcher.node_variable);
-    let number = |names: Names| names.iter().find_map(|name| environment.get(name)?.parse().ok());
+    let number = |names: Names| {
+        names
+            .iter()
+            .find_map(|name| environment.get(name)?.parse().ok())
+    };
     reporter.rank = number(launcher.rank_variables).or(alone.then_some(0));
     let link = link_to(&orders);
     let mut channel = link.writer();
     let job_id = scheduler::job(&environment).map_or("-", |(_, id)| id);
     reporter.send(&mut channel, "placed", job_id);
-    let is_first = launcher.local_rank_variable.and_then(|it| number(Names(it))) == Some(0);
-    if let Some(question) = orders.survey.take().filter(|_| is_first && link.channel().is_some()) {
+    let is_first = launcher
+        .local_rank_variable
+        .and_then(|it| number(Names(it)))
+        == Some(0);
+    if let Some(question) = orders
+        .survey
+        .take()
+        .filter(|_| is_first && link.channel().is_some())
+    {
         early_survey::run(&orders.token, &question);
     }
     let Some(line) = Line::parse(program) else {
@@ -67,12 +78,24 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
             true => Numbering::Given(Some(0), None),
             false => Numbering::By(launcher),
         };
-        return become_rank(&orders, link, numbering, reporter, environment, program, arguments);
+        return become_rank(
+            &orders,
+            link,
+            numbering,
+            reporter,
+            environment,
+            program,
+            arguments,
+        );
     };
     let size = number(launcher.size_variables);
     if !orders.stop {
         // An image may take minutes to start, and that is no stall of the launcher's.
-        reporter.send(&mut channel, "start", &size.map_or(-1, i64::from).to_string());
+        reporter.send(
+            &mut channel,
+            "start",
+            &size.map_or(-1, i64::from).to_string(),
+        );
     }
     let outside = Outside {
         orders: orders.clone(),

@@ -146,7 +146,10 @@ pub(crate) fn launch_marked(variable: &str, value: &str) -> Option<Plan> {
 pub(crate) fn sample(targets: &[Target], host: &str) -> Vec<Sample> {
     let started = Instant::now();
     let pids = tree::through_containers(&Vec::from_iter(targets.iter().map(|it| it.pid)));
-    let inside = |(target, &pid): (&Target, &i32)| Target { pid, ..target.clone() };
+    let inside = |(target, &pid): (&Target, &i32)| Target {
+        pid,
+        ..target.clone()
+    };
     let targets = &Vec::from_iter(targets.iter().zip(&pids).map(inside));
     let work = |target: &Target| target.measure.then(|| tree::work_done(&[target.pid]));
     let before: Vec<_> = targets.iter().map(work).collect();

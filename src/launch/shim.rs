@@ -175,7 +175,8 @@ impl Link {
             Numbering::Given(rank, size) => {
                 let names = ["MPI_DOCTOR_RANK", "MPI_DOCTOR_SIZE"];
                 let given = names.iter().zip([rank, size]);
-                environment.extend(given.filter_map(|(&name, it)| Some((name.into(), it?.to_string()))));
+                environment
+                    .extend(given.filter_map(|(&name, it)| Some((name.into(), it?.to_string()))));
                 (names[0].into(), names[1])
             }
             Numbering::Any => (
@@ -196,7 +197,10 @@ impl Link {
             (RANK_VARIABLES, ranks),
             (SIZE_VARIABLES, size.into()),
             ("MPI_DOCTOR_PROGRAM", super::own_path()),
-            ("MPI_DOCTOR_RUNTIMES", list(&mut crate::container::known_commands())),
+            (
+                "MPI_DOCTOR_RUNTIMES",
+                list(&mut crate::container::known_commands()),
+            ),
             ("MPI_DOCTOR_LAUNCHERS", list(&mut launcher::commands())),
             ("MPI_DOCTOR_DAEMONS", list(&mut launcher::daemons())),
             (

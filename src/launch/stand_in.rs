@@ -126,9 +126,14 @@ impl StandIn {
                 let program = seen.as_deref().unwrap_or(program);
                 // `check` has no program.
                 let program = Some(program).filter(|it| *it != own_path());
-                ["/proc/self/exe", "__hello", "--as", program.unwrap_or_default()]
-                    .map(String::from)
-                    .into()
+                [
+                    "/proc/self/exe",
+                    "__hello",
+                    "--as",
+                    program.unwrap_or_default(),
+                ]
+                .map(String::from)
+                .into()
             }
         }
     }
@@ -137,10 +142,16 @@ impl StandIn {
     fn in_container(plan: &Plan, observed: &Observed) -> Option<Self> {
         let invocation = &plan.invocation;
         let parts = command::parts(invocation);
-        let mut lines = parts.iter().map(|part| Line::parse(&invocation.program[part.at..part.end]));
-        let all_inside = super::arrange::out_of_sight(plan).is_none() && lines.all(|it| it.is_some());
+        let mut lines = parts
+            .iter()
+            .map(|part| Line::parse(&invocation.program[part.at..part.end]));
+        let all_inside =
+            super::arrange::out_of_sight(plan).is_none() && lines.all(|it| it.is_some());
         // An interpreter's own path leads to no MPI once its links are resolved.
-        let seen = observed.program.clone().filter(|it| parts.len() == 1 && !command::is_python(it));
+        let seen = observed
+            .program
+            .clone()
+            .filter(|it| parts.len() == 1 && !command::is_python(it));
         all_inside.then_some(Self::InContainer(seen))
     }
 }

@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Behaviour, FileForm, ConfigLine, Launcher, MOST_CONFIG_LINES, Start};
+use super::{Behaviour, ConfigLine, FileForm, Launcher, MOST_CONFIG_LINES, Start};
 use crate::case::{LauncherFamily, MpiFamily};
 use crate::command::{
     Grammar, Names, Origin, Plan, Role, Strength, Syntax, Table, option, read_text,
@@ -211,7 +211,10 @@ fn configuration(plan: &Plan) -> Vec<ConfigLine> {
     // The lines of a file that names the programs are the launch's own parts.
     let own = plan.invocation.program_file.as_ref();
     let own = own.map(|file| Path::new(&plan.folder).join(&file.path));
-    for file in config_files(plan).into_iter().filter(|it| Some(it) != own.as_ref()) {
+    for file in config_files(plan)
+        .into_iter()
+        .filter(|it| Some(it) != own.as_ref())
+    {
         for (number, line) in
             (1..=MOST_CONFIG_LINES).zip(read_text(&file).unwrap_or_default().lines())
         {

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Behaviour, FileForm, ConfigLine, Launcher, MOST_CONFIG_LINES, Nodes, Start};
+use super::{Behaviour, ConfigLine, FileForm, Launcher, MOST_CONFIG_LINES, Nodes, Start};
 use crate::case::{Invocation, LauncherFamily, LauncherOption, MpiFamily, Node, version_in};
 use crate::command::{
     Grammar, Names, Origin, Placement, Plan, Role, Strength, Syntax, Table, option, read_text,

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
-use super::{Request, child, files, isolated, linkage, settings, software};
 use super::survey::of_this_place;
+use super::{Request, child, files, isolated, linkage, settings, software};
 use crate::case::{
     Container, Environment, Export, Gap, Invocation, LauncherFamily, Node, ProgramKind,
     SettingSource, Shared,
@@ -55,7 +55,12 @@ const NAMESPACES: [(Shared, &str); 4] = [
 
 impl Identities {
     fn here(session_folder: &str) -> Self {
-        let folder = |path: &str| Path::new(path).metadata().ok().map(|it| (it.dev(), it.ino()));
+        let folder = |path: &str| {
+            Path::new(path)
+                .metadata()
+                .ok()
+                .map(|it| (it.dev(), it.ino()))
+        };
         let namespace = |(_, name)| std::fs::read_link(format!("/proc/self/ns/{name}")).ok();
         Self {
             namespaces: NAMESPACES.map(namespace).into(),
@@ -87,7 +92,11 @@ fn ask<T: serde::de::DeserializeOwned>(
 }
 
 /// Whether the image runs this program, and `program` there takes the shim.
-pub(crate) fn can_follow(line: &Line, program: &str, environment: &Environment) -> Result<(), String> {
+pub(crate) fn can_follow(
+    line: &Line,
+    program: &str,
+    environment: &Environment,
+) -> Result<(), String> {
     let job = Job::in_environment(environment);
     ask(line, &job, ["__probe", "takes-shim", program]).map_err(|gap| gap.reason)?
 }
@@ -103,14 +112,18 @@ pub(super) fn print_takes_shim(arguments: &[String]) -> Result<(), String> {
     };
     isolated::send(&match file.is_some_and(takes_shim) {
         true => Ok(()),
-        false => Err(format!("{program} in the image is missing, or takes no preloaded library")),
+        false => Err(format!(
+            "{program} in the image is missing, or takes no preloaded library"
+        )),
     });
     Ok(())
 }
 
 fn own_environment() -> Environment {
     let variables = std::env::vars_os();
-    variables.map(|(name, value)| (files::text(name), files::text(value))).collect()
+    variables
+        .map(|(name, value)| (files::text(name), files::text(value)))
+        .collect()
 }
 
 /// `image QUESTION`.
@@ -142,11 +155,16 @@ pub(super) fn print_answer(arguments: &[String]) -> Result<(), String> {
 /// The node as a rank in this container sees it, with the launcher as the host has it.
 pub(super) fn survey(request: &Request, line: &Line) -> Node {
     let mut of_host = request.clone();
-    of_host.environment.retain(|name, _| !request.own_settings.contains(name));
+    of_host
+        .environment
+        .retain(|name, _| !request.own_settings.contains(name));
     let job = Job::new(&of_host);
     let launcher = request.invocation.launcher_path.as_deref().map(Path::new);
     let libmpi = software::default_libmpi(launcher, &job.environment);
-    (of_host.rank_program, of_host.loaded) = (Some(files::text(super::job::own_file())), Vec::from_iter(libmpi));
+    (of_host.rank_program, of_host.loaded) = (
+        Some(files::text(super::job::own_file())),
+        Vec::from_iter(libmpi),
+    );
     let host = of_this_place(&of_host);
     let container = Container {
         runtime: line.name().into(),
@@ -181,10 +199,12 @@ fn session_folder(host: &Node) -> &str {
 fn inside(request: &Request, mut job: Job, line: &Line, host: &Node) -> Result<Answer, Gap> {
     let mut markers: Vec<String> = launcher::rank_variables().map(String::from).collect();
     markers.retain(|name| name.starts_with("PMI") && !job.environment.contains_key(name));
-    job.environment.extend(markers.iter().map(|name| (name.clone(), "0".into())));
+    job.environment
+        .extend(markers.iter().map(|name| (name.clone(), "0".into())));
     let command = (line.exec.whole_command)(line, &job.environment).unwrap_or(line.command.clone());
     let mut environment = request.environment.clone();
-    environment.retain(|name, _| request.own_settings.contains(name) && settings::bears_on_mpi(name));
+    environment
+        .retain(|name, _| request.own_settings.contains(name) && settings::bears_on_mpi(name));
     let question = Question {
         request: Request {
             environment,
@@ -194,39 +214,70 @@ fn inside(request: &Request, mut job: Job, line: &Line, host: &Node) -> Result<A
             ..request.clone()
         },
         command,
-        environment_files: (line.exec.environment_files)(line).iter().map(String::from).collect(),
+        environment_files: (line.exec.environment_files)(line)
+            .iter()
+            .map(String::from)
+            .collect(),
         markers,
         session_folder: session_folder(host).into(),
     };
-    ask(line, &job, ["__probe", "image", &payload::encode(&question)])
+    ask(
+        line,
+        &job,
+        ["__probe", "image", &payload::encode(&question)],
+    )
 }
 
-fn merge(request: &Request, line: &Line, host: Node, mut container: Container, answer: Answer) -> Node {
-    let Answer { mut node, lines, identities: inside, .. } = answer;
+fn merge(
+    request: &Request,
+    line: &Line,
+    host: Node,
+    mut container: Container,
+    answer: Answer,
+) -> Node {
+    let Answer {
+        mut node,
+        lines,
+        identities: inside,
+        ..
+    } = answer;
     let outside = Identities::here(session_folder(&host));
-    let pairs = NAMESPACES.iter().zip(inside.namespaces.iter().zip(&outside.namespaces));
+    let pairs = NAMESPACES
+        .iter()
+        .zip(inside.namespaces.iter().zip(&outside.namespaces));
     let differ = pairs.filter(|(_, (own, hosts))| own.is_some() && own != hosts);
     container.private.extend(differ.map(|((what, _), _)| *what));
-    container.private.extend((inside.shared_memory != outside.shared_memory).then_some(Shared::Memory));
-    container.private.extend((!answer.has_markers).then_some(Shared::Environment));
+    container
+        .private
+        .extend((inside.shared_memory != outside.shared_memory).then_some(Shared::Memory));
+    container
+        .private
+        .extend((!answer.has_markers).then_some(Shared::Environment));
     container.private.sort();
     container.private.dedup();
     container.entered = true;
-    container.unseen_session_folder = (inside.session_folder != outside.session_folder).then(|| session_folder(&host).into());
+    container.unseen_session_folder =
+        (inside.session_folder != outside.session_folder).then(|| session_folder(&host).into());
     container.unseen_folders = unseen_folders(request, &node);
 
     let settings = node.settings.iter_mut();
     let variables = settings.filter(|it| it.source == SettingSource::Variable);
     for setting in variables.filter(|it| !request.own_settings.contains(&it.name)) {
-        let of_host = host.setting(&setting.name).filter(|it| it.value == setting.value);
+        let of_host = host
+            .setting(&setting.name)
+            .filter(|it| it.value == setting.value);
         let place = origin(line, &host, &setting.name).or_else(|| {
-            let in_file = lines.get(&setting.name).map(|place| format!("{place} in the image"));
+            let in_file = lines
+                .get(&setting.name)
+                .map(|place| format!("{place} in the image"));
             in_file.or_else(|| of_host.is_none().then(|| unplaced(line)))
         });
         match (place, of_host) {
             (Some(place), _) => {
                 let value = setting.value.clone();
-                container.own_variables.insert(setting.name.clone(), value.clone());
+                container
+                    .own_variables
+                    .insert(setting.name.clone(), value.clone());
                 setting.exports = vec![Export { place, value }];
             }
             (None, Some(of_host)) => *setting = of_host.clone(),
@@ -238,7 +289,9 @@ fn merge(request: &Request, line: &Line, host: Node, mut container: Container, a
         mpi.launcher.take_if(|path| !Path::new(path).exists());
     }
     let steering = host.environment.into_iter();
-    node.environment.extend(steering.filter(|(name, _)| crate::container::is_setting(name, settings::bears_on_mpi)));
+    node.environment.extend(
+        steering.filter(|(name, _)| crate::container::is_setting(name, settings::bears_on_mpi)),
+    );
     node.system.container = Some(container.runtime.clone());
     if request.invocation.family != LauncherFamily::Singleton {
         (node.launcher, node.tmpdir) = (host.launcher, host.tmpdir);
@@ -257,16 +310,28 @@ fn merge(request: &Request, line: &Line, host: Node, mut container: Container, a
 
 /// The option or the variable outside that sets a variable inside.
 fn origin(line: &Line, host: &Node, name: &str) -> Option<String> {
-    let typed = line.setter(name).map(|it| format!("the option {} of {}", it.name, line.name()));
-    let mut prefixed = line.exec.variable_prefixes.iter().map(|it| format!("{it}{name}"));
+    let typed = line
+        .setter(name)
+        .map(|it| format!("the option {} of {}", it.name, line.name()));
+    let mut prefixed = line
+        .exec
+        .variable_prefixes
+        .iter()
+        .map(|it| format!("{it}{name}"));
     typed.or_else(|| prefixed.find(|name| host.environment.contains_key(name)))
 }
 
 /// Where a variable that is not the host's comes from, if no line of the image's shows it.
 fn unplaced(line: &Line) -> String {
-    let options = line.with_role(Role::ConfigFile).chain(line.with_role(Role::Sets("")));
-    let files = options.flat_map(|it| &it.values).filter(|it| !it.contains('='));
-    let files = files.filter(|it| Path::new(it).is_file()).map(String::as_str);
+    let options = line
+        .with_role(Role::ConfigFile)
+        .chain(line.with_role(Role::Sets("")));
+    let files = options
+        .flat_map(|it| &it.values)
+        .filter(|it| !it.contains('='));
+    let files = files
+        .filter(|it| Path::new(it).is_file())
+        .map(String::as_str);
     Vec::from_iter(files.chain(["the image"])).join(" or ")
 }
 
@@ -284,7 +349,10 @@ fn unseen_folders(request: &Request, inside: &Node) -> Vec<String> {
     let libraries = on_host.libraries.iter().filter(|it| is_missing(&it.name));
     // An installation's plugins and help texts lie beside its lib folder.
     let prefixes = libraries.map(|it| software::search::prefix_of(Path::new(&it.path)));
-    let own = program.problem.is_some().then(|| files::folder_of(&file).to_owned());
+    let own = program
+        .problem
+        .is_some()
+        .then(|| files::folder_of(&file).to_owned());
     let is_systems = |folder: &PathBuf| {
         let system = ["/usr", "/lib", "/lib64", "/bin", "/sbin"];
         folder.parent().is_none() || system.iter().any(|it| folder.starts_with(it))

@@ -9,7 +9,9 @@ use std::process::ExitCode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Request, cma, container, ffi, files, libfabric, network, survey, system, topology, ucx};
+use super::{
+    Request, cma, container, ffi, files, libfabric, network, survey, system, topology, ucx,
+};
 use crate::case::Node;
 
 const MARK: char = '\u{1e}';

@@ -77,7 +77,8 @@ impl Request {
     pub(crate) fn for_other_nodes(mut self) -> Self {
         self.own_settings.retain(|name| bears_on_mpi(name));
         self.environment.retain(|name, _| {
-            (launcher::is_own_variable(name) || self.own_settings.contains(name)) && bears_on_mpi(name)
+            (launcher::is_own_variable(name) || self.own_settings.contains(name))
+                && bears_on_mpi(name)
         });
         let invocation = &mut self.invocation;
         invocation.hosts.clear();
@@ -85,7 +86,10 @@ impl Request {
         let first = command::parts(invocation).into_iter().next();
         let end = first.map(|part| arguments.map_or(part.at + 1, |count| part.end - count));
         invocation.program.truncate(end.unwrap_or_default());
-        invocation.program_file.iter_mut().for_each(|it| it.arguments.clear());
+        invocation
+            .program_file
+            .iter_mut()
+            .for_each(|it| it.arguments.clear());
         self
     }
 }

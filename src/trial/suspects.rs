@@ -1,9 +1,11 @@
 //! What the user's own set-up adds to a launch, each with the change that takes it away.
 
 use super::Failure;
-use crate::case::{Category, Change, Component, Resource, Setting, SettingSource, Shared, default_value};
-use crate::container::{self, Line};
+use crate::case::{
+    Category, Change, Component, Resource, Setting, SettingSource, Shared, default_value,
+};
 use crate::command::{self, Plan};
+use crate::container::{self, Line};
 use crate::scheduler;
 
 /// One thing that may be to blame, or that may cure.
@@ -170,7 +172,10 @@ fn placement(plan: &Plan) -> Vec<Suspect> {
 /// What the ranks' container keeps from them.
 fn isolation(failure: &Failure) -> Vec<Suspect> {
     let plan = failure.plan;
-    let container = failure.case.rank_node().and_then(|node| node.container.as_ref());
+    let container = failure
+        .case
+        .rank_node()
+        .and_then(|node| node.container.as_ref());
     let Some((container, line)) = container.zip(Line::of(&plan.invocation)) else {
         return Vec::new();
     };
@@ -187,10 +192,15 @@ fn isolation(failure: &Failure) -> Vec<Suspect> {
             Shared::Processes | Shared::Memory | Shared::User => Category::SharedMemory,
         };
         let change = container::sharing(&line, &plan.environment, &[what], &[]);
-        suspect(format!("let the ranks share {}", what.title()), category, change)
+        suspect(
+            format!("let the ranks share {}", what.title()),
+            category,
+            change,
+        )
     };
     let bind = |folder: &String| {
-        let change = container::sharing(&line, &plan.environment, &[], std::slice::from_ref(folder));
+        let change =
+            container::sharing(&line, &plan.environment, &[], std::slice::from_ref(folder));
         suspect(format!("bind {folder}"), Category::Tmpdir, change)
     };
     let all = container.private.iter().map(share);

@@ -1,58 +1,156 @@
-//! Ranks in a real Apptainer container, started by an ordinary user.
+//! Ranks in real Apptainer, Charliecloud and Podman containers.
 
 use std::path::Path;
 
 use crate::Place::Slurm;
-use crate::{Printed, cure, script};
+use crate::{Printed, cure, ranks, script};
 
-/// Runs `text` where `$BOX PROGRAM` runs a program in a container, and `doctor` is not root.
-fn with_container(text: &str) -> Option<Printed> {
+/// Makes `box`, an empty tree that borrows this machine's /usr, with programs in its /opt.
+const IMAGE: &str =
+    "mkdir -p box/{usr,etc/alternatives,etc/openmpi,tmp,proc,sys,dev,opt,ch,run,home}
+    for folder in bin lib lib64; do ln -s usr/$folder box/; done
+    touch box/etc/{hosts,resolv.conf}; cp /etc/{ld.so.cache,passwd,group} box/etc/
+    mpicc.mpich $WORKER -o box/opt/worker; cp $BIN/{openmpi,mpich} box/opt/";
+
+/// Runs `text` where `doctor` and `user` are not root, and `$APPTAINER box` starts the image.
+fn unprivileged(text: &str) -> Option<Printed> {
     let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("apptainer");
     if !prefix.join("bin/apptainer").exists() {
         crate::places::skip("Apptainer is not installed");
         return None;
     }
-    // The image is an empty tree that borrows this machine's /usr.
     let setup = format!(
         r#"{UNPRIVILEGED}
         mkdir apptainer; mount --bind {prefix} apptainer
-        mkdir -p box/{{usr,etc/alternatives,etc/openmpi,tmp,proc,sys,dev,opt}}
-        for folder in bin lib lib64; do ln -s usr/$folder box/; done
-        touch box/etc/{{passwd,group,hosts}}; cp /etc/ld.so.cache box/etc/
-        mpicc.mpich $WORKER -o box/opt/worker; cp $BIN/openmpi box/opt/
+        {IMAGE}
+        mkdir -p box/$PWD box/.singularity.d/env
         PATH=$PATH:$PWD/apptainer/bin
-        BOX="apptainer -s exec -B /usr,/etc/alternatives,/etc/openmpi,$TMPDIR $PWD/box"
-        doctor() {{ as 1001 "$TOOL" --format json "$@"; echo "status $?"; }}"#,
+        APPTAINER="apptainer -s exec -B /usr,/etc/alternatives,/etc/openmpi,$TMPDIR"
+        user() {{ as 1001 env USER=user1001 "$@"; }}
+        doctor() {{ user "$TOOL" --format json "$@" | tee report.json; echo "status ${{PIPESTATUS[0]}}"; }}
+        {RERUN}"#,
         UNPRIVILEGED = crate::robustness::UNPRIVILEGED,
         prefix = prefix.display(),
     );
     Some(script(Slurm, &format!("{setup}\n{text}")))
 }
 
+/// `rerun` pastes the last report's cure, and counts the ranks that were in a world of two.
+const RERUN: &str = r#"rerun() {
+    user sh -c "$(jq -r '.findings[0].fixes[0].rerun' report.json)" | grep -c ' of 2'; }"#;
+
+/// Runs `text` where `$PODMAN box` starts the image. Podman without root needs subordinate ids.
+fn with_podman(text: &str) -> Printed {
+    let setup = format!(
+        r#"{IMAGE}
+        mount -t tmpfs cgroup /sys/fs/cgroup
+        mount -t tmpfs state /var/lib
+        PODMAN="podman --storage-driver=vfs --events-backend=none run --rm --cgroups=disabled
+            --network=host -v /usr:/usr -v /etc/alternatives:/etc/alternatives -v /etc/openmpi:/etc/openmpi"
+        user() {{ "$@"; }}
+        doctor() {{ "$TOOL" --format json "$@" | tee report.json; echo "status ${{PIPESTATUS[0]}}"; }}
+        {RERUN}"#
+    );
+    script(Slurm, &format!("{setup}\n{text}"))
+}
+
+#[track_caller]
+fn assert_says(report: &serde_json::Value, id: &str, words: &str) {
+    let finding = &report["findings"][0];
+    assert_eq!(finding["id"], id, "{finding:#}");
+    assert!(finding.to_string().contains(words), "{finding:#}");
+}
+
 #[test]
 #[ignore = "needs root and Apptainer"]
-fn a_healthy_container_is_left_alone_and_can_be_checked() {
-    let text = "doctor -- $OMPI $BOX /opt/openmpi
-        doctor -- $OMPI sh -c \"$BOX /opt/openmpi\"
-        doctor check -- $OMPI $BOX";
-    if let Some(printed) = with_container(text) {
-        printed.expect(&["status 0"; 3]);
-        assert_eq!(printed.stderr.matches("rank 1 of 2").count(), 2);
+fn a_healthy_container_is_followed_and_can_be_checked() {
+    let text = r#"printf '#!/bin/sh\necho "by $APPTAINER_COMMAND" >&2; exec /opt/openmpi "$@"\n' >box/.singularity.d/runscript
+        chmod +x box/.singularity.d/runscript
+        doctor -- $OMPI $APPTAINER box /opt/openmpi
+        doctor -- $OMPI sh -c "$APPTAINER box /opt/openmpi"
+        doctor -- $OMPI ${APPTAINER/exec/run} box
+        doctor check -- $OMPI $APPTAINER box"#;
+    if let Some(printed) = unprivileged(text) {
+        printed.expect(&["status 0"; 4]);
+        assert_eq!(printed.stderr.matches("rank 1 of 2").count(), 3);
+        assert_eq!(printed.stderr.matches("by run").count(), 2);
         assert!(!printed.stderr.contains("preload"), "{}", printed.stderr);
-        assert_eq!(crate::ranks(&printed.reports[2]), ["ready 0-1"]);
+        for report in &printed.reports {
+            assert_eq!(ranks(report), ["ready 0-1"]);
+        }
     }
 }
 
 #[test]
 #[ignore = "needs root and Apptainer"]
-fn a_fix_is_proven_inside_the_container_or_not_at_all() {
-    // Each rank has a user namespace of its own, which keeps UCX from the other's memory.
-    let text = "doctor --verify -- $MPICH $BOX /opt/worker; runs
-        doctor --verify -- $MPICH sh -c \"$BOX /opt/worker\"";
-    if let Some(printed) = with_container(text) {
-        let rerun = &cure(printed.expect(&["status 1", "runs 0", "status 1"]))["rerun"];
-        assert!(rerun.to_string().contains("UCX_POSIX_USE_PROC_LINK=n"));
-        let fix = &printed.reports[1]["findings"][0]["fixes"][0];
-        assert!(fix["trial_note"].to_string().contains("cannot be followed"));
+fn an_image_that_cannot_run_the_tool_is_left_untouched() {
+    // It has musl and no glibc. The program prints its environment and its descriptors.
+    let text = r#"mkdir -p musl/{bin,lib,etc,proc,sys,dev,tmp}; cp /bin/busybox musl/bin/sh
+        cp -L /lib/ld-musl-* musl/lib/
+        echo 'int main(int c, char **v, char **e) { for (; *e; e++) if (strstr(*e, "PRELOAD") || strstr(*e, "DOCTOR")) puts(*e);
+            for (int fd = 100; fd < 1000; fd++) if (fcntl(fd, 1) >= 0) puts("open"); puts("done"); return 7; }' |
+            musl-gcc -w -include string.h -xc - -o musl/bin/app
+        user $MPICH apptainer -s exec musl /bin/app; echo "status $?"
+        user "$TOOL" --output musl.json -- $MPICH apptainer -s exec musl /bin/app; cat musl.json"#;
+    if let Some(printed) = unprivileged(text) {
+        let report = printed.expect(&["done", "done", "status 7", "done", "done"]);
+        assert_eq!(report["case"]["run"]["exit_code"], 7);
+        assert!(report["case"]["run"]["unwatched"].is_string());
     }
+}
+
+#[test]
+#[ignore = "needs root and Apptainer"]
+fn a_fix_is_proven_inside_a_container_that_a_script_starts() {
+    // Each rank has a user namespace of its own, which keeps UCX from the other's memory.
+    let text = r#"doctor --verify -- $MPICH $APPTAINER box /opt/worker; runs
+        printf '#!/bin/sh\necho ran >>wrapper\nexec %s box /opt/mpich\n' "$APPTAINER" >wrap.sh; chmod +x wrap.sh
+        doctor --verify -- $MPICH ./wrap.sh; wc -l <wrapper; rerun"#;
+    if let Some(printed) = unprivileged(text) {
+        cure(printed.expect(&["status 1", "runs 0", "status 1", "2", "2"]));
+    }
+}
+
+#[test]
+#[ignore = "needs root and Apptainer"]
+fn a_setting_is_traced_to_the_image() {
+    let text = r#"echo 'export OMPI_MCA_pml=absent' | tee box/.singularity.d/env/90-environment.sh | cut -c8- >box/ch/environment
+        doctor --verify -- $OMPI $APPTAINER box /opt/openmpi; rerun
+        mkdir -p box/$TMPDIR
+        doctor --verify -- $OMPI ch-run --join -b /usr -b /etc/alternatives -b /etc/openmpi -b $TMPDIR --set-env ./box -- /opt/openmpi
+        rerun"#;
+    if let Some(printed) = unprivileged(text) {
+        printed.expect(&["status 1", "2", "status 1", "2"]);
+        for (report, file) in printed
+            .reports
+            .iter()
+            .zip(["90-environment.sh:1", "ch/environment:1"])
+        {
+            assert!(
+                report["findings"][0].to_string().contains(file),
+                "{:#}",
+                report["findings"]
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and Podman"]
+fn podman_hides_the_launcher_until_it_is_told_to_share() {
+    let printed =
+        with_podman("doctor --verify -- $OMPI $PODMAN --rootfs $PWD/box /opt/openmpi; rerun");
+    let report = printed.expect(&["status 1", "2"]);
+    assert_says(report, "container-hides-launcher", "--env-host");
+}
+
+#[test]
+#[ignore = "needs root and Podman"]
+fn podman_ranks_that_cannot_see_each_other_get_one_pid_namespace() {
+    let printed = with_podman(
+        "doctor --verify -- $OMPI $PODMAN --env-host --ipc=host -v $TMPDIR:$TMPDIR --rootfs $PWD/box /opt/openmpi
+        rerun",
+    );
+    let report = printed.expect(&["status 1", "2"]);
+    assert_says(report, "container-isolates-ranks", "--pid=host");
 }

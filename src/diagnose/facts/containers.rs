@@ -29,7 +29,10 @@ pub(super) const FACTS: &[Definition] = &[
         name: "container-library-differs",
         about: "The image's MPI or PMIx is of another family or major version than the host's. \
                 `unspoken`: the launcher and the image's MPI share no protocol.",
-        fields: &[CONTAINER, &["name", "inside", "outside", "unspoken", "own_launcher"]],
+        fields: &[
+            CONTAINER,
+            &["name", "inside", "outside", "unspoken", "own_launcher"],
+        ],
         scope: Scope::Ranks,
         find: Find::Each(library_differs),
     },
@@ -66,9 +69,13 @@ fn isolates(job: &Job) -> Option<Fact> {
     let folder = container.unseen_session_folder.as_ref();
     require(!private.is_empty() || folder.is_some())?;
     let line = job.launch.and_then(Line::of);
-    let undoing = line.map(|it| container::sharing(&it, &job.node.environment, &[Shared::Environment], &[]));
+    let undoing =
+        line.map(|it| container::sharing(&it, &job.node.environment, &[Shared::Environment], &[]));
     let option = undoing.map(|it| list(it.container.remove_args.iter().chain(&it.unset)));
-    let unseen = [&private].into_iter().chain(folder).filter(|it| !it.is_empty());
+    let unseen = [&private]
+        .into_iter()
+        .chain(folder)
+        .filter(|it| !it.is_empty());
     let seen = format!("the container does not have {}", list(unseen));
     let fact = fact
         .flag("hides_variables", is_private(Shared::Environment))
@@ -90,7 +97,8 @@ fn library_differs(job: &Job) -> Vec<Fact> {
         let own_launcher = job.node.mpi().and_then(|mpi| mpi.launcher.as_ref());
         let fact = fact.clone().with("name", name).with("inside", inside);
         let fact = fact.with("outside", outside).flag("unspoken", unspoken);
-        fact.maybe("own_launcher", own_launcher).probed("container", seen)
+        fact.maybe("own_launcher", own_launcher)
+            .probed("container", seen)
     };
     let major = |version: &Option<String>| Some(Version::parse(version.as_ref()?)?.major());
     let differ = |a: Option<_>, b: Option<_>| a.zip(b).is_some_and(|(a, b)| a != b);
@@ -98,17 +106,35 @@ fn library_differs(job: &Job) -> Vec<Fact> {
         let (inside, outside) = (job.node.mpi()?, job.launcher_mpi()?);
         let is_stranger = !job.launcher().behaviour.mpi.contains(&inside.family);
         let shares_pmix = job.by_open_mpi() && inside.protocols.iter().any(|it| it == "pmix");
-        require(inside.family != outside.family || differ(major(&inside.version), major(&outside.version)))?;
-        Some(pair("MPI", inside.title(), outside.title(), is_stranger && !shares_pmix))
+        require(
+            inside.family != outside.family
+                || differ(major(&inside.version), major(&outside.version)),
+        )?;
+        Some(pair(
+            "MPI",
+            inside.title(),
+            outside.title(),
+            is_stranger && !shares_pmix,
+        ))
     };
     let pmix = || {
         let version = |it: &Executable| it.library(Component::Pmix)?.version.clone();
         let inside = job.node.program.as_ref().and_then(version);
-        let of_scheduler = job.node.slurm.as_ref().and_then(|it| it.pmix_version.clone());
+        let of_scheduler = job
+            .node
+            .slurm
+            .as_ref()
+            .and_then(|it| it.pmix_version.clone());
         let outside = job.node.launcher.as_ref().and_then(version);
-        let outside = outside.or(of_scheduler.filter(|_| job.launcher().behaviour.plugin.is_some()));
+        let outside =
+            outside.or(of_scheduler.filter(|_| job.launcher().behaviour.plugin.is_some()));
         require(differ(major(&inside), major(&outside)))?;
-        Some(pair("PMIx", format!("PMIx {}", inside?), format!("PMIx {}", outside?), false))
+        Some(pair(
+            "PMIx",
+            format!("PMIx {}", inside?),
+            format!("PMIx {}", outside?),
+            false,
+        ))
     };
     // A launcher of another MPI is at fault whatever its PMIx; otherwise the two speak through that.
     let mut found: Vec<_> = pmix().into_iter().chain(mpi()).collect();

@@ -101,7 +101,9 @@ pub(in crate::probe) fn assigning_lines(
     places: &[String],
     environment: &Environment,
 ) -> BTreeMap<String, String> {
-    let all = places.iter().flat_map(|it| files::paths(it).chain([it.into()]));
+    let all = places
+        .iter()
+        .flat_map(|it| files::paths(it).chain([it.into()]));
     let mut lines = BTreeMap::new();
     for file in all {
         for (number, line) in (1..).zip(files::read(&file).unwrap_or_default().lines()) {
@@ -109,7 +111,10 @@ pub(in crate::probe) fn assigning_lines(
             for (name, value) in environment.iter().filter(|(name, _)| line.contains(*name)) {
                 let mut statements = code.split([';', '&']);
                 let assigns = statements.any(|it| assigned(it, name).is_some());
-                if assigns && value.split(':').any(|it| code.contains(it)) && super::bears_on_mpi(name) {
+                if assigns
+                    && value.split(':').any(|it| code.contains(it))
+                    && super::bears_on_mpi(name)
+                {
                     lines.insert(name.clone(), format!("{}:{number}", file.display()));
                 }
             }

@@ -84,7 +84,9 @@ pub(crate) fn bears_on_mpi(name: &str) -> bool {
         || CONTEXT.contains(&name)
         || crate::container::is_setting(name, |inside| component(inside).is_some())
         || scheduler::ALL.iter().any(|it| it.context.has(name))
-        || launcher::ALL.iter().any(|it| it.local_rank_variable == Some(name))
+        || launcher::ALL
+            .iter()
+            .any(|it| it.local_rank_variable == Some(name))
         || launcher::rank_variables().any(|it| it == name)
 }
 

@@ -21,7 +21,10 @@ pub(crate) fn container(case: &Case) -> Section {
     rows.quote("runtime", [&container.runtime]);
     rows.quote("image", [&container.image]);
     let private = container.private.iter().map(|what| what.title());
-    rows.list("not shared", private.chain(container.unseen_session_folder.as_deref()));
+    rows.list(
+        "not shared",
+        private.chain(container.unseen_session_folder.as_deref()),
+    );
     let sides = [&container.host, &node.program].map(Option::as_ref);
     let row = |name: &str, describe: &dyn Fn(&Executable) -> Option<String>| {
         let [host, image] = sides.map(|side| side.and_then(describe));
@@ -32,13 +35,21 @@ pub(crate) fn container(case: &Case) -> Section {
             vec![name.into(), host, image.unwrap_or_else(|| absent(has_mpi))]
         })
     };
-    let mpi = row("MPI", &|side| Some(super::software::install(side.mpi.as_ref()?)));
+    let mpi = row("MPI", &|side| {
+        Some(super::software::install(side.mpi.as_ref()?))
+    });
     let libraries = COMPARED.iter().filter_map(|&(name, component)| {
         row(name, &|side| {
             let library = side.library(component)?;
-            Some(words::list([&words::optional(&library.version), &library.real_path]))
+            Some(words::list([
+                &words::optional(&library.version),
+                &library.real_path,
+            ]))
         })
     });
-    let table = Block::Table(&["library", "host", "image"], mpi.into_iter().chain(libraries).collect());
+    let table = Block::Table(
+        &["library", "host", "image"],
+        mpi.into_iter().chain(libraries).collect(),
+    );
     Section::new("Container", vec![Block::Rows(rows), table])
 }

@@ -14,11 +14,11 @@ pub(crate) use machine::amount;
 use super::Report;
 use super::escape::{clip, terminal_safe};
 // The TUI shows these too.
+pub(crate) use container::container;
 pub(crate) use job::job;
 pub(crate) use machine::{
     changes, differences, gaps, launch_node, network, port, rdma_is_known, shown_node, system,
 };
-pub(crate) use container::container;
 pub(crate) use software::{package, setting_row, software};
 
 /// A ticket whose every string is one line, free of control characters.
