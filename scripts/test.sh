@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
 packages=(openmpi-bin libopenmpi-dev mpich libmpich-dev libucx-dev ucx-utils gfortran python3-mpi4py
-    hwloc libfabric-bin openssh-client elfutils iproute2 procps hostname mount environment-modules patch)
+    hwloc libfabric-bin openssh-client elfutils iproute2 procps hostname mount environment-modules patch jq)
 harness=()
 case ${1:-} in
 '') ;;
@@ -18,7 +18,7 @@ case ${1:-} in
     # mariadb-server-core has the server's program, and no service that would start it.
     packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 lammps gromacs quantum-espresso
         slurmdbd mariadb-server-core
-        podman crun charliecloud-runtime musl-tools jq
+        podman crun charliecloud-runtime musl-tools
         qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers)
     harness=(--include-ignored)
     # Debian 12 has no Apptainer. Without micromamba, the tests of containers are skipped.

@@ -36,8 +36,9 @@ records! {
         pub add_args: Vec<String>,
         /// Its options to remove, with their values. `--env NAME` removes one variable.
         pub remove_args: Vec<String>,
-        /// Variables to take away inside, where the runtime has no option for that.
+        /// Variables to take away and to set inside, where no option of the runtime does that.
         pub unset: Vec<String>,
+        pub set: Environment,
     }
 }
 
@@ -53,8 +54,24 @@ impl ContainerChange {
             .retain(|word| !later.remove_args.contains(word));
         append_new(&mut both.add_args, &later.add_args);
         append_new(&mut both.remove_args, &later.remove_args);
+        both.set.retain(|name, _| !later.unset.contains(name));
         append_new(&mut both.unset, &later.unset);
+        both.set.extend(later.set.clone());
         both
+    }
+
+    /// The words to put before the program.
+    pub(crate) fn prefix(&self) -> Vec<String> {
+        let removals = self
+            .unset
+            .iter()
+            .flat_map(|name| ["-u".into(), name.clone()]);
+        let values = self
+            .set
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let words = Vec::from_iter(["env".into()].into_iter().chain(removals).chain(values));
+        if words.len() > 1 { words } else { Vec::new() }
     }
 }
 

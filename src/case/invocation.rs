@@ -83,6 +83,9 @@ records! {
         /// The variables to which the ranks' container gives values of its own.
         #[serde(skip_serializing_if = "Environment::is_empty")]
         pub set_inside: Environment,
+        /// Whether those values override the runtime's option for variables.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        pub image_wins: bool,
     }
 
     /// A file that names a launch's programs.

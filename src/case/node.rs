@@ -118,6 +118,8 @@ records! {
         pub unseen_folders: Vec<String>,
         /// The variables that the image or the runtime sets.
         pub own_variables: Environment,
+        /// Whether the image's values override the runtime's option for variables.
+        pub image_wins: bool,
         /// The host's MPI, with the libraries that it loads.
         pub host: Option<Executable>,
     }

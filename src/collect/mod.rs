@@ -115,6 +115,7 @@ pub(crate) async fn case(
     if let Some(container) = case.rank_node().and_then(|node| node.container.clone()) {
         for invocation in case.invocation.iter_mut().chain([&mut plan.invocation]) {
             invocation.set_inside.clone_from(&container.own_variables);
+            invocation.image_wins = container.image_wins;
         }
     }
     Collected {

@@ -77,8 +77,8 @@ pub(crate) fn describe(change: &Change) -> String {
         listed(&inside.remove_args, "leave out the container's ", ""),
         listed(&inside.add_args, "give the container ", ""),
         listed(
-            &Vec::from_iter(inside.unset.iter().flat_map(|it| ["-u".into(), it.clone()])),
-            "put `env ",
+            &inside.prefix(),
+            "put `",
             "` before the program in the container",
         ),
     ];

@@ -206,7 +206,7 @@ fn no_program_is_guessed() {
         assert_eq!(plan.invocation.program_path, None, "{line}");
         assert!(plan.without_side_effects().is_err(), "{line}");
     }
-    let (plan, _folder) = plan_with(&[("f", "-n 2 app")], "mpiexec.hydra -configfile f");
+    let (plan, _folder) = plan_with(&[("f", "-n 2 'app'")], "mpiexec.hydra -configfile f");
     let said = plan.not_understood().unwrap();
     assert!(said.ends_with("f:1 names a program"));
 }

@@ -31,6 +31,7 @@ pub(crate) static RECORD: Runtime = Runtime {
         variable_prefixes: Names("APPTAINERENV_ SINGULARITYENV_"),
         environment_files: |_| Names("/.singularity.d/env"),
         set: "--env",
+        set_needs: Some("/.singularity.d/env/99-base.sh"),
         unset: None,
         bind: "--bind",
         isolating: &[

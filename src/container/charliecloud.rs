@@ -32,6 +32,7 @@ pub(crate) static RECORD: Runtime = Runtime {
             }
         },
         set: "--set-env",
+        set_needs: None,
         unset: Some("--unset-env"),
         bind: "--bind",
         isolating: &[

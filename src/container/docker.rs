@@ -36,6 +36,7 @@ pub(super) const EXEC: Exec = Exec {
     variable_prefixes: Names(""),
     environment_files: |_| Names(""),
     set: "--env",
+    set_needs: None,
     unset: None,
     bind: "--volume",
     isolating: &[],

@@ -147,6 +147,15 @@ impl Line {
         self
     }
 
+    /// This line with other words in place of its program, after the same prefixes.
+    pub(crate) fn replacing_program(self, words: Vec<String>) -> Self {
+        let prefixes = self
+            .program()
+            .and(command::prefixes_length(&self.command).ok());
+        let command = [&self.command[..prefixes.unwrap_or(0)], &words].concat();
+        self.running(command)
+    }
+
     /// This line for a command of our own, which must repeat no side effect.
     pub(crate) fn tidy(self) -> Self {
         let mut line = self.without(&[Role::SideEffect]);
@@ -192,10 +201,8 @@ impl Line {
     pub(crate) fn apply(&mut self, change: &ContainerChange) {
         change.remove_args.iter().for_each(|it| self.remove(it));
         self.add(&change.add_args);
-        if !change.unset.is_empty() && !self.command.is_empty() {
-            let removals = change.unset.iter().flat_map(|name| ["-u", name]);
-            let words = ["env"].into_iter().chain(removals).map(String::from);
-            self.command.splice(0..0, words);
+        if self.program().is_some() {
+            self.command.splice(0..0, change.prefix());
         }
     }
 }

@@ -54,6 +54,8 @@ pub(crate) struct Exec {
     pub(crate) environment_files: fn(&Line) -> Names,
     /// The option that sets a variable inside, from `NAME=VALUE`.
     pub(crate) set: &'static str,
+    /// A file without which an image's own values override that option.
+    pub(crate) set_needs: Option<&'static str>,
     /// The option that takes away a variable of the image's.
     pub(crate) unset: Option<&'static str>,
     /// The option that shows a path of the host inside, from `OUTSIDE:INSIDE`.

@@ -45,9 +45,12 @@ pub(crate) fn restate(change: &Change, invocation: &Invocation, outside: &Enviro
         let value = path_entries(&name, &front).chain(kept).join(":");
         change.set.insert(name, value);
     }
+    let image_wins = |name: &str| invocation.image_wins && inside.contains_key(name);
     let mut own = ContainerChange::default();
     for name in change.unset.clone().iter().filter(|it| is_overridden(it)) {
-        if let Some(option) = line.setter(name) {
+        if image_wins(name) {
+            own.unset.push(name.clone());
+        } else if let Some(option) = line.setter(name) {
             own.remove_args.push(format!("{} {name}", option.name));
         } else if let Some(variable) = prefixed(name) {
             change.unset.push(variable);
@@ -65,7 +68,9 @@ pub(crate) fn restate(change: &Change, invocation: &Invocation, outside: &Enviro
     }
     change.unset = change.unset.into_iter().unique().collect();
     change.set.retain(|name, value| {
-        if is_cut_off(name) {
+        if image_wins(name) {
+            own.set.insert(name.clone(), value.clone());
+        } else if is_cut_off(name) {
             own.add_args.push(format!("{}={name}={value}", exec.set));
         }
         !is_cut_off(name) || !starts_with(name, OF_RANKS_ONLY)

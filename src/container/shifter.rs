@@ -34,6 +34,7 @@ pub(crate) static RECORD: Runtime = Runtime {
         variable_prefixes: Names(""),
         environment_files: |_| Names(""),
         set: "--env",
+        set_needs: None,
         unset: None,
         bind: "--volume",
         isolating: &[(Shared::Environment, Names("E clearenv"))],

@@ -93,6 +93,22 @@ fn a_change_of_variables_holds_inside() {
 }
 
 #[test]
+fn an_image_that_overrides_the_option_is_overridden_in_turn() {
+    let mut plan = plan("apptainer exec box app", "", "UCX_TLS=rc");
+    plan.invocation.image_wins = true;
+    for (change, prefix) in [
+        ("set.UCX_TLS = 'tcp'", "UCX_TLS=tcp"),
+        ("unset = ['UCX_TLS']", "-u UCX_TLS"),
+    ] {
+        let changed = plan.changed(&toml::from_str(change).unwrap());
+        assert_eq!(
+            shown(&changed),
+            format!("apptainer exec box env {prefix} app")
+        );
+    }
+}
+
+#[test]
 fn sharing_undoes_only_what_is_asked() {
     for row in rows(
         "apptainer exec -eB /a box app       | environment | apptainer exec -B /a box app

@@ -21,7 +21,7 @@ pub(super) struct Arranged {
     pub(super) plan: Plan,
     /// Why its ranks cannot be watched.
     pub(super) unwatched: Option<String>,
-    /// The copy of the file of its programs, which the launcher inherits.
+    /// A file that the launcher inherits.
     pub(super) file: Option<OwnedFd>,
 }
 
@@ -88,7 +88,11 @@ pub(super) fn arrange(
         None if far || stop || !containers.is_empty() => {
             let mut wrapped = plan.clone();
             wrap(&mut wrapped, far, mode, stand_in, means.link);
-            copy_program_file(&mut wrapped, stand_in.is_some()).map(|file| {
+            let file = match stand_in {
+                Some(StandIn::Broadcast(_)) => broadcast_script(&mut wrapped).map(Some),
+                _ => copy_program_file(&mut wrapped, stand_in.is_some()),
+            };
+            file.map(|file| {
                 plan = wrapped;
                 file
             })
@@ -117,20 +121,33 @@ fn copy_program_file(plan: &mut Plan, replaced: bool) -> Result<Option<OwnedFd>,
     };
     file.arguments.retain(|_| !replaced);
     let failure = format!("no copy of {} can be given to the launcher", file.path);
-    let is_direct = plan.invocation.prefix.is_empty();
-    let text = plan
-        .program_file_text()
-        .filter(|_| is_direct || !plan.drops_preload());
-    let copy = text.and_then(|text| shim::in_memory(text.as_bytes()).ok());
-    let copy = copy.and_then(|copy| helpers::out_of_the_way(copy).ok());
-    let copy = sys::adopt(copy.ok_or(&failure)?);
-    // A prefix may close its descriptors.
-    let path = match is_direct {
-        true => format!("/proc/self/fd/{}", copy.as_raw_fd()),
-        false => shim::path_of(&copy, None).map_err(|_| failure)?,
-    };
+    let text = plan.program_file_text().ok_or(&failure)?;
+    let (copy, path) = file_for_launcher(plan, &text).ok_or(failure)?;
     plan.move_program_file(&path);
     Ok(Some(copy))
+}
+
+/// Has the launcher copy a script to the nodes, which runs the wrapped program there.
+fn broadcast_script(plan: &mut Plan) -> Result<OwnedFd, String> {
+    let script = file_for_launcher(plan, super::stand_in::BROADCAST_SCRIPT);
+    let (script, path) = script.ok_or("no script can be given to the launcher")?;
+    plan.invocation.program.insert(0, path);
+    let option = plan.launcher().behaviour.broadcast_option;
+    plan.add_options(&Vec::from_iter(option.map(String::from)));
+    Ok(script)
+}
+
+/// A file in memory, and the path by which the launcher can read it.
+fn file_for_launcher(plan: &Plan, text: &str) -> Option<(OwnedFd, String)> {
+    let file = shim::in_memory(text.as_bytes()).ok()?;
+    let file = sys::adopt(helpers::out_of_the_way(file).ok()?);
+    // A prefix may close its descriptors.
+    let path = match plan.invocation.prefix.is_empty() {
+        true => format!("/proc/self/fd/{}", file.as_raw_fd()),
+        false if plan.drops_preload() => return None,
+        false => shim::path_of(&file, None).ok()?,
+    };
+    Some((file, path))
 }
 
 fn containers(plan: &Plan) -> Vec<Line> {
@@ -198,7 +215,7 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
         let (end, words) = match (stand_in, container) {
             (Some(stand_in), Some(line)) => {
                 let inside = stand_in.words(line.program().map_or("", String::as_str));
-                (part.end, line.running(inside).words())
+                (part.end, line.replacing_program(inside).words())
             }
             (Some(stand_in), None) => (part.end, stand_in.words(&program)),
             (None, _) => (part.at + 1, vec![program]),

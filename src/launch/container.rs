@@ -17,7 +17,7 @@ use super::shim::{self, Link, Numbering};
 use super::{own_environment, payload, process, tree};
 use crate::case::Environment;
 use crate::container::{Descriptors, Entry, Handed, Line};
-use crate::{launcher, probe};
+use crate::{command, launcher, probe};
 
 /// What `__inside` is told, since the runtime may hide every variable.
 #[derive(Serialize, Deserialize)]
@@ -146,7 +146,7 @@ pub(crate) fn inside_main(arguments: &[OsString]) -> ExitCode {
     let words = process::lossy(arguments);
     let both = words.split_first();
     let both = both.and_then(|(orders, program)| Some((payload::decode(orders)?, program)));
-    let Some((inside, program)): Option<(InsideOrders, _)> = both else {
+    let Some((inside, mut program)): Option<(InsideOrders, _)> = both else {
         return fail(&anyhow!("__inside: its orders are damaged"));
     };
     let link = link_through(inside.handed.take(), &inside.orders);
@@ -159,6 +159,12 @@ pub(crate) fn inside_main(arguments: &[OsString]) -> ExitCode {
     let mut environment = own_environment();
     for (name, value) in inside.restored {
         environment.entry(name).and_modify(|old| *old = value);
+    }
+    if inside.orders.replaced {
+        // The stand-in is this very process, so the prefixes cannot run before it.
+        environment =
+            command::Plan::new(program, environment, Default::default(), ".".into()).environment;
+        program = &program[command::prefixes_length(program).unwrap_or(0)..];
     }
     if !inside.is_last {
         // What the runtime and the image set is not the doing of the rank's own code.

@@ -22,6 +22,9 @@ use crate::command::Names;
 use crate::container::Line;
 use crate::{command, probe, scheduler};
 
+/// As the loader says it, so that the same rules apply.
+const NO_LIBRARY: &str = "cannot open shared object file: No such file or directory";
+
 /// What `__rank` is told.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct RankOrders {
@@ -201,12 +204,18 @@ pub(super) fn out_of_the_way(descriptor: impl AsFd) -> anyhow::Result<i32> {
     copy.context("no file descriptor is free")
 }
 
-/// `__hello LIBMPI` or `__hello --as PROGRAM`: the built-in test program, with that libmpi or that
+/// `__hello LIBMPI [NEEDED...]` or `__hello --as PROGRAM`: the built-in test program, with that libmpi or that
 /// program's. The shim makes the exchange and ends it.
 pub(crate) fn hello_main(arguments: &[OsString]) -> ExitCode {
     let library = match process::lossy(arguments).as_slice() {
-        [_, program] => libmpi_of(program),
-        words => words.first().cloned().context("__hello: too few arguments"),
+        [flag, program] if flag == "--as" => libmpi_of(program),
+        [libmpi, needed @ ..] => match needed.iter().find(|it| !Path::new(it).exists()) {
+            Some(absent) => Err(anyhow!(
+                "error while loading shared libraries: {absent}: {NO_LIBRARY}"
+            )),
+            None => Ok(libmpi.clone()),
+        },
+        [] => Err(anyhow!("__hello: too few arguments")),
     };
     let started = library.and_then(|library| {
         sys::start_mpi(&library)
@@ -229,9 +238,7 @@ fn libmpi_of(program: &str) -> anyhow::Result<String> {
     );
     let missing = file.and_then(|file| probe::loading(&file, &environment).missing.pop());
     if let Some(name) = missing {
-        anyhow::bail!(
-            "{program}: error while loading shared libraries: {name}: cannot open shared object file: No such file or directory"
-        );
+        anyhow::bail!("{program}: error while loading shared libraries: {name}: {NO_LIBRARY}");
     }
     let library = probe::libmpi_of_program(program, &environment);
     library.with_context(|| format!("{} finds no shared MPI library", super::own_path()))

@@ -177,7 +177,7 @@ impl Ranks {
                 .all(|rank| rank.state == RankState::Ready)
     }
 
-    /// The ranks that came equally far, those never seen included.
+    /// The ranks that came equally far. Those never seen are a group of their own, without hosts.
     pub(super) fn groups(&self) -> Vec<RankGroup> {
         if self.unwatched.is_some() {
             return Vec::new();
@@ -190,6 +190,7 @@ impl Ranks {
                     rank.world_size,
                     rank.exit_code,
                     rank.waiting_in.clone(),
+                    true,
                 ))
                 .or_default();
             numbers.push(number);
@@ -199,13 +200,13 @@ impl Ranks {
             .filter(|number| !self.seen.contains_key(number))
         {
             groups
-                .entry((RankState::NotStarted, None, None, None))
+                .entry((RankState::NotStarted, None, None, None, false))
                 .or_default()
                 .0
                 .push(number);
         }
         let groups = groups.into_iter().map(
-            |((state, world_size, exit_code, waiting_in), (numbers, hosts))| RankGroup {
+            |((state, world_size, exit_code, waiting_in, _), (numbers, hosts))| RankGroup {
                 state,
                 count: numbers.len(),
                 ranks: ranges::fold_numbers(numbers),
@@ -241,6 +242,13 @@ mod tests {
                 Kind::Reached(RankState::InInit, None, None)
             }));
         }
+        ranks.note(Event {
+            launch: 0,
+            rank: Some(4),
+            pid: 9,
+            host: "n4".into(),
+            kind: Kind::Placed(None),
+        });
         let groups: Vec<_> = ranks
             .groups()
             .iter()
@@ -254,7 +262,8 @@ mod tests {
         assert_eq!(
             groups,
             [
-                "not-started 2,4  None",
+                "not-started 2  None",
+                "not-started 4 n4 None",
                 "started 3 n3 Some(0)",
                 "in-init 0-1 n[0-1] None"
             ]

@@ -21,7 +21,14 @@ pub(crate) enum StandIn {
     /// The built-in test program inside the ranks' container, with the libmpi of this program
     /// or else of the one that each line names.
     InContainer(Option<String>),
+    /// The built-in test program, started by a script that the launcher copies to the nodes. It
+    /// loads the first of the program's libraries, its libmpi, and looks for the others.
+    Broadcast(Vec<String>),
 }
+
+/// What is copied in place of the program. It takes its copy away again.
+pub(super) const BROADCAST_SCRIPT: &str =
+    "#!/bin/sh\ntrap 'rm -f \"$0\"' EXIT\ntrap 'exit 143' TERM\n\"$@\"\n";
 
 impl StandIn {
     /// What a trial of this plan must run: `None` if its own programs are sure to stop in time.
@@ -42,6 +49,22 @@ impl StandIn {
         Self::python(&files, observed)
             .map_or_else(|| Self::built_in(plan, observed), Ok)
             .map(Some)
+    }
+
+    /// What a trial must run whose change has the launcher copy the program to the nodes.
+    pub(crate) fn for_broadcast(plan: &Plan, change: &Change) -> Option<Self> {
+        let option = plan.launcher().behaviour.broadcast_option?;
+        change.add_args.iter().find(|word| *word == option)?;
+        let [file] = &programs(plan).ok()?[..] else {
+            return None;
+        };
+        let loading = linked_to_mpi(plan, file).filter(|it| it.missing.is_empty())?;
+        let libraries = [loading.libmpi?].into_iter().chain(loading.libraries);
+        Some(Self::Broadcast(
+            libraries
+                .map(|path| path.to_string_lossy().into())
+                .collect(),
+        ))
     }
 
     /// What `--init-only` must run.
@@ -112,6 +135,9 @@ impl StandIn {
     pub(super) fn words(&self, program: &str) -> Vec<String> {
         match self {
             Self::BuiltIn(library) => vec![own_path(), "__hello".into(), library.clone()],
+            Self::Broadcast(libraries) => {
+                [&[own_path(), "__hello".into()], &libraries[..]].concat()
+            }
             Self::LikeProgram => vec![own_path(), "__hello".into(), "--as".into(), program.into()],
             // No byte code is written, and no module comes from the job's folder.
             Self::Python(python) => [

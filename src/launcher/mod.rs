@@ -94,6 +94,8 @@ pub(crate) struct Behaviour {
     pub(crate) exclude_option: &'static [&'static str],
     /// The option that lets it share the resources of the step around it.
     pub(crate) overlap_option: &'static [&'static str],
+    /// The option that copies the program to the nodes, under a name of the launcher's choice.
+    pub(crate) broadcast_option: Option<&'static str>,
     /// The option and the variable that choose the plugin through which it serves the ranks.
     pub(crate) plugin: Option<(&'static str, &'static str)>,
     /// The files that an option or variable of [`Role::Output`] names. `%j` is the job's number,
@@ -117,6 +119,7 @@ impl Behaviour {
         propagates_limits: false,
         exclude_option: &[],
         overlap_option: &[],
+        broadcast_option: None,
         plugin: None,
         output_files: |_, pattern| vec![pattern.into()],
         login_commands: Names(""),

@@ -40,6 +40,7 @@ pub(crate) static RECORD: Launcher = Launcher {
         propagates_limits: true,
         exclude_option: &["exclude", "x"],
         overlap_option: &["overlap"],
+        broadcast_option: Some("--bcast"),
         plugin: Some(("mpi", "SLURM_MPI_TYPE")),
         ..Behaviour::UNKNOWN
     },

@@ -23,6 +23,8 @@ struct Question {
     request: Request,
     command: Vec<String>,
     environment_files: Vec<String>,
+    /// See [`crate::container::Exec::set_needs`].
+    set_needs: Option<String>,
     /// The variables that stand for a launcher's, to see whether those arrive.
     markers: Vec<String>,
     /// The host's folder for session files.
@@ -35,6 +37,7 @@ struct Answer {
     /// For each variable, the line of the image's files that gave its value.
     lines: BTreeMap<String, String>,
     has_markers: bool,
+    image_wins: bool,
     identities: Identities,
 }
 
@@ -147,6 +150,9 @@ pub(super) fn print_answer(arguments: &[String]) -> Result<(), String> {
         node: isolated::survey_as_child(request, of_this_place),
         lines,
         has_markers,
+        image_wins: question
+            .set_needs
+            .is_some_and(|file| !Path::new(&file).exists()),
         identities: Identities::here(&question.session_folder),
     });
     Ok(())
@@ -219,6 +225,7 @@ fn inside(request: &Request, mut job: Job, line: &Line, host: &Node) -> Result<A
             .map(String::from)
             .collect(),
         markers,
+        set_needs: line.exec.set_needs.map(String::from),
         session_folder: session_folder(host).into(),
     };
     ask(
@@ -255,7 +262,7 @@ fn merge(
         .extend((!answer.has_markers).then_some(Shared::Environment));
     container.private.sort();
     container.private.dedup();
-    container.entered = true;
+    (container.entered, container.image_wins) = (true, answer.image_wins);
     container.unseen_session_folder =
         (inside.session_folder != outside.session_folder).then(|| session_folder(&host).into());
     container.unseen_folders = unseen_folders(request, &node);

@@ -171,9 +171,11 @@ impl<'a> Runner<'a> {
         {
             return Err(reason);
         }
+        let broadcast = StandIn::for_broadcast(plan, &trial.change);
         // The stand-in keeps the MPI of the first run, whatever launcher is tried.
         let stand_in = match StandIn::for_trial(plan, observed, run_main)? {
             _ if built_in => Some(StandIn::built_in(plan, observed)?),
+            _ if broadcast.is_some() => broadcast,
             Some(StandIn::LikeProgram) | None => StandIn::for_trial(&changed, observed, run_main)?,
             Some(stand_in) => Some(stand_in.under(&changed, &trial.change)),
         };

@@ -45,7 +45,8 @@ fn with_podman(text: &str) -> Printed {
         r#"{IMAGE}
         mount -t tmpfs cgroup /sys/fs/cgroup
         mount -t tmpfs state /var/lib
-        PODMAN="podman --storage-driver=vfs --events-backend=none run --rm --cgroups=disabled
+        PODMAN="podman --storage-driver=vfs --events-backend=none --cgroup-manager=cgroupfs
+            --runtime-flag=cgroup-manager=disabled run --rm --cgroups=no-conmon
             --network=host -v /usr:/usr -v /etc/alternatives:/etc/alternatives -v /etc/openmpi:/etc/openmpi"
         user() {{ "$@"; }}
         doctor() {{ "$TOOL" --format json "$@" | tee report.json; echo "status ${{PIPESTATUS[0]}}"; }}
@@ -88,12 +89,13 @@ fn an_image_that_cannot_run_the_tool_is_left_untouched() {
     let text = r#"mkdir -p musl/{bin,lib,etc,proc,sys,dev,tmp}; cp /bin/busybox musl/bin/sh
         cp -L /lib/ld-musl-* musl/lib/
         echo 'int main(int c, char **v, char **e) { for (; *e; e++) if (strstr(*e, "PRELOAD") || strstr(*e, "DOCTOR")) puts(*e);
-            for (int fd = 100; fd < 1000; fd++) if (fcntl(fd, 1) >= 0) puts("open"); puts("done"); return 7; }' |
+            for (int fd = 100; fd < 1000; fd++) if (fcntl(fd, 1) >= 0) printf("%d\n", fd); puts("done"); return 7; }' |
             musl-gcc -w -include string.h -xc - -o musl/bin/app
-        user $MPICH apptainer -s exec musl /bin/app; echo "status $?"
-        user "$TOOL" --output musl.json -- $MPICH apptainer -s exec musl /bin/app; cat musl.json"#;
+        user $MPICH apptainer -s exec musl /bin/app | sort >alone
+        user "$TOOL" --output musl.json -- $MPICH apptainer -s exec musl /bin/app | sort | diff alone -
+        grep -c done alone; cat musl.json"#;
     if let Some(printed) = unprivileged(text) {
-        let report = printed.expect(&["done", "done", "status 7", "done", "done"]);
+        let report = printed.expect(&["2"]);
         assert_eq!(report["case"]["run"]["exit_code"], 7);
         assert!(report["case"]["run"]["unwatched"].is_string());
     }
@@ -116,16 +118,29 @@ fn a_fix_is_proven_inside_a_container_that_a_script_starts() {
 fn a_setting_is_traced_to_the_image() {
     let text = r#"echo 'export OMPI_MCA_pml=absent' | tee box/.singularity.d/env/90-environment.sh | cut -c8- >box/ch/environment
         doctor --verify -- $OMPI $APPTAINER box /opt/openmpi; rerun
+        touch box/.singularity.d/env/99-base.sh
+        doctor --verify -- $OMPI $APPTAINER box /opt/openmpi; rerun
         mkdir -p box/$TMPDIR
         doctor --verify -- $OMPI ch-run --join -b /usr -b /etc/alternatives -b /etc/openmpi -b $TMPDIR --set-env ./box -- /opt/openmpi
         rerun"#;
     if let Some(printed) = unprivileged(text) {
-        printed.expect(&["status 1", "2", "status 1", "2"]);
-        for (report, file) in printed
-            .reports
-            .iter()
-            .zip(["90-environment.sh:1", "ch/environment:1"])
-        {
+        printed.expect(&["status 1", "2"].repeat(3));
+        // Only an image with that file heeds the runtime's option.
+        assert!(
+            cure(&printed.reports[0])["rerun"]
+                .to_string()
+                .contains("env -u OMPI_MCA_pml")
+        );
+        assert!(
+            cure(&printed.reports[1])["rerun"]
+                .to_string()
+                .contains("--env=OMPI_MCA_pml=")
+        );
+        for (report, file) in printed.reports.iter().zip([
+            "90-environment.sh:1",
+            "90-environment.sh:1",
+            "ch/environment:1",
+        ]) {
             assert!(
                 report["findings"][0].to_string().contains(file),
                 "{:#}",

@@ -12,6 +12,7 @@ mod faults;
 mod launch_lines;
 mod launching;
 mod places;
+mod program_files;
 mod robustness;
 mod scripts;
 mod signals;

@@ -13,6 +13,7 @@ use crate::probe::job::Job;
 pub(crate) struct Loading {
     /// The MPI library that it gets.
     pub(crate) libmpi: Option<PathBuf>,
+    pub(crate) libraries: Vec<PathBuf>,
     /// The names of the libraries that the loader does not find.
     pub(crate) missing: Vec<String>,
     /// Whether a library that is neither the system's nor MPI's runs code when it is loaded.
@@ -68,6 +69,7 @@ pub(crate) fn loading(program: &Path, environment: &Environment) -> Loading {
         runs_users_code: own
             .any(|(_, path)| Elf::open(path).is_some_and(|elf| elf.has_constructors())),
         libmpi,
+        libraries: found.iter().map(|(_, path)| path.clone()).collect(),
         missing: trace.missing,
     }
 }

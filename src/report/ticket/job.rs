@@ -27,7 +27,8 @@ pub(crate) fn job(report: &Report) -> Section {
             words.extend(launch.program.clone());
             rows.command("launch", [command::join(&words)]);
         }
-        rows.quote("program", &launch.program_path);
+        let inside = crate::container::Line::of(launch).and_then(|line| line.program().cloned());
+        rows.quote("program", inside.or(launch.program_path.clone()));
     }
     rows.quote("folder", &case.folder);
     let user = system.map(|system| format!("{} (uid {})", system.user, system.uid));
