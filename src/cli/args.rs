@@ -100,6 +100,9 @@ pub(super) enum Action {
     Job {
         /// Such as 1234, or 1234_7 for a task of an array [default: your latest]
         id: Option<String>,
+        /// Only read the scheduler's record and the output: replay nothing, and enter no running job
+        #[arg(long)]
+        read_only: bool,
     },
     /// Probe, and run a built-in MPI test: no program needed
     Check {

@@ -17,7 +17,11 @@ use crate::session::{Followed, Session, Submit};
 
 const INTERRUPTED: &str = "interrupted before the scheduler answered";
 
-pub(super) fn show(id: Option<&str>, options: &Options) -> anyhow::Result<u8> {
+pub(super) fn show(id: Option<&str>, read_only: bool, options: &Options) -> anyhow::Result<u8> {
+    anyhow::ensure!(
+        !(read_only && options.verify),
+        "--verify starts trials, which --read-only forbids: leave out one of them"
+    );
     let client = Client::here()?;
     let id = id.map(|id| client.parse_id(id)).transpose()?;
     let mut session = job::session(&[], false, options);
@@ -30,7 +34,7 @@ pub(super) fn show(id: Option<&str>, options: &Options) -> anyhow::Result<u8> {
         let found = stop.run_until_cancelled(client.find(&id)).await;
         let found = found.context(INTERRUPTED)??;
         inputs::protect_job_files(found.files(), options)?;
-        session.look_at(client, found);
+        session.look_at(client, found, read_only);
         job::attend(&mut session, options, stop).await.map(Some)
     })?;
     report.map_or(Ok(0), |report| hand_over(&report, options))

@@ -103,7 +103,7 @@ fn act(arguments: Arguments) -> anyhow::Result<u8> {
     match action {
         None => job::run(&command, command.is_empty(), &options),
         Some(Action::Check { launcher }) => job::run(&launcher, true, &options),
-        Some(Action::Job { id }) => batch::show(id.as_deref(), &options),
+        Some(Action::Job { id, read_only }) => batch::show(id.as_deref(), read_only, &options),
         Some(Action::Explain { logs }) => explain::run(&logs, &options),
         Some(Action::Open { file }) => open::run(&file, &options),
         Some(Action::Triage {

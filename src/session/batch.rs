@@ -18,6 +18,8 @@ pub(super) struct Batch {
     found: Found,
     /// Whether it is followed to its end, and not just shown as it is now.
     follows: bool,
+    /// Whether its script is left unreplayed and its ranks unvisited, so that no code of its owner runs.
+    read_only: bool,
 }
 
 /// A batch job while it is followed.
@@ -71,16 +73,18 @@ impl Session {
             client,
             found,
             follows,
+            read_only: false,
         });
     }
 
     /// Makes this a session that shows a job as it is now.
-    pub(crate) fn look_at(&mut self, client: Client, found: Found) {
+    pub(crate) fn look_at(&mut self, client: Client, found: Found, read_only: bool) {
         let follows = false;
         self.batch = Some(Batch {
             client,
             found,
             follows,
+            read_only,
         });
     }
 
@@ -108,9 +112,11 @@ impl Session {
             output,
             ..Case::of_batch(job)
         };
-        self.last = self
-            .add_launch(&mut case, batch.found.number(), cancel)
-            .await;
+        if !batch.read_only {
+            self.last = self
+                .add_launch(&mut case, batch.found.number(), cancel)
+                .await;
+        }
         let launch = self.last.as_ref().map(|(plan, _)| plan.rank_environment());
         Report {
             job_environment: launch.unwrap_or_default(),
