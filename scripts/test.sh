@@ -17,7 +17,7 @@ case ${1:-} in
 --all)
     # mariadb-server-core has the server's program, and no service that would start it.
     packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 lammps gromacs quantum-espresso
-        slurmdbd mariadb-server-core
+        slurmdbd mariadb-server-core sudo
         podman crun charliecloud-runtime musl-tools
         qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers)
     harness=(--include-ignored)

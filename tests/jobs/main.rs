@@ -16,6 +16,7 @@ mod program_files;
 mod robustness;
 mod scripts;
 mod signals;
+mod site;
 mod stalls;
 mod trials;
 
