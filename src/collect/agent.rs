@@ -19,8 +19,18 @@ pub(crate) fn node_main(arguments: &[String]) -> ExitCode {
     };
     let reporter = Reporter::new(token, request.invocation.family.record().node_variable);
     let mut here = launch::plan_here(&[]);
-    here.environment
-        .retain(|name, _| !crate::launcher::is_own_variable(name));
+    let of_launcher = request.invocation.family.record().own_variables;
+    if request.in_container {
+        // The image's values win over the launch's.
+        here.environment
+            .retain(|name, _| !of_launcher.iter().any(|it| name.starts_with(it)));
+        request
+            .environment
+            .retain(|name, _| !here.environment.contains_key(name));
+    } else {
+        here.environment
+            .retain(|name, _| !crate::launcher::is_own_variable(name));
+    }
     here.environment.append(&mut request.environment);
     here.invocation = request.invocation.clone();
     request.environment = here.after_prefixes(here.environment.clone());

@@ -18,11 +18,11 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use agent::node_main;
 
 use crate::case::ranges::same_host;
-use crate::case::{Case, CaseKind, Invocation, Level, Node};
+use crate::case::{Case, CaseKind, Container, Gap, Invocation, Level, Node};
 use crate::command::Plan;
-use crate::container::Line;
+use crate::container::{Line, Plugin};
 use crate::launch::{Launched, Observed, StandIn};
-use crate::probe::Request;
+use crate::probe::{self, Request};
 
 /// A case, with what trials need beyond it.
 pub(crate) struct Collected {
@@ -111,6 +111,22 @@ pub(crate) async fn case(
     } else {
         add_nodes(&mut case, vec![local::survey(&request).await]);
     }
+    if let Some(host) = case
+        .launch_node
+        .take_if(|host| plan.starts_container() && host.container.is_none())
+    {
+        // The image has no launcher, and the ranks must speak to the host's.
+        for node in case
+            .nodes
+            .iter_mut()
+            .map(|it| &mut it.node)
+            .filter(|it| it.slurm.is_none())
+        {
+            node.slurm.clone_from(&host.slurm);
+        }
+        let gaps = host.gaps.clone();
+case.launch_node = Some(Node { gaps, ..outside_container(&plan, host, "") });
+    }
     case.run = Some(run);
     if let Some(container) = case.rank_node().and_then(|node| node.container.clone()) {
         for invocation in case.invocation.iter_mut().chain([&mut plan.invocation]) {
@@ -123,6 +139,24 @@ pub(crate) async fn case(
         plan,
         observed,
     }
+}
+
+/// A node's facts from outside the container in which the launcher starts the ranks.
+fn outside_container(plan: &Plan, node: Node, reason: &str) -> Node {
+    let plugin = Plugin::of(&plan.invocation);
+    let (runtime, image) = plugin
+        .map(|(it, image)| (it.title, image))
+        .unwrap_or_default();
+    let container = Container {
+        runtime: runtime.into(),
+        image: image.into(),
+        ..Container::default()
+    };
+    let gap = Gap::new(
+        "container",
+        format!("the container was not entered: {reason}"),
+    );
+    probe::container::not_entered(node, container, gap)
 }
 
 /// Adds a launch that was made elsewhere, with its settings and libraries as this node sees them.

@@ -9,6 +9,7 @@ use super::start_steps;
 use crate::case::ranges::same_host;
 use crate::case::{Ending, FailedStep, Level, Node, Run, SilentNodes, StartStep, ranges};
 use crate::command::{self, Plan};
+use crate::container::Plugin;
 use crate::launch::{self, Launch, Observed, TOKEN_PLACEHOLDER, payload};
 use crate::launcher::Start;
 use crate::probe::Request;
@@ -58,7 +59,14 @@ impl NodeSurvey<'_> {
         if !reached_nodes && (self.is_step() || hosts.is_empty()) {
             return self.abandon("the launcher started nothing on any node");
         }
-        let agent = self.agent(&hosts);
+        let mut not_entered = None;
+        if self.plan.starts_container() {
+            match self.in_container(&hosts, cancel).await {
+                Ok(nodes) => return (nodes, Vec::new()),
+                Err(reason) => not_entered = Some(reason),
+            }
+        }
+        let agent = self.agent(&hosts, false);
         let (mut nodes, mut reason) =
             (Vec::new(), "the launcher started nothing there".to_string());
         // The launcher would only fail or wait again.
@@ -91,9 +99,25 @@ impl NodeSurvey<'_> {
             nodes.extend(more);
             reason = why;
         }
+        if let Some(reason) = not_entered {
+            let outside = |node| super::outside_container(self.plan, node, &reason);
+            nodes = nodes.into_iter().map(outside).collect();
+        }
         let unknown = nodes.is_empty() && silent.is_empty();
         let silent = (unknown || !silent.is_empty()).then(|| silent_nodes(&silent, &reason));
         (nodes, silent.into_iter().collect())
+    }
+
+    /// The facts from inside the container that the launcher starts.
+    async fn in_container(
+        &self,
+        hosts: &[String],
+        cancel: &CancellationToken,
+    ) -> Result<Vec<Node>, String> {
+        let mut plan = self.through_launcher(hosts, &self.agent(hosts, true))?;
+        Plugin::enter(&mut plan, self.plan, &launch::own_path())?;
+        let (nodes, reason) = self.ask(&plan, cancel).await;
+        Some(nodes).filter(|it| !it.is_empty()).ok_or(reason)
     }
 
     /// No facts, for this reason.
@@ -122,8 +146,9 @@ impl NodeSurvey<'_> {
     }
 
     /// The command that probes one node.
-    fn agent(&self, hosts: &[String]) -> Vec<String> {
+    fn agent(&self, hosts: &[String], in_container: bool) -> Vec<String> {
         let mut request = self.request.clone().for_other_nodes();
+        request.in_container = in_container;
         // Only a launcher's own daemons call it back by name.
         request.launch_host = Some(own_host()).filter(|_| !self.is_step());
         request.peer_port = (!self.run.all_ready() && self.run.unwatched.is_none())

@@ -129,6 +129,11 @@ impl Plan {
             .map(|it| it.to_string())
     }
 
+    /// Whether the launcher itself starts the ranks in a container.
+    pub(crate) fn starts_container(&self) -> bool {
+        !self.directives_for(&[Role::Container]).is_empty()
+    }
+
     /// What sends or copies the ranks' output elsewhere than to the launcher's, or reformats it.
     pub(crate) fn diverts_output(&self) -> Option<String> {
         self.directives_for(&[Role::Output])

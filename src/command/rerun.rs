@@ -67,7 +67,8 @@ impl Plan {
             .one_per_node
             .ok_or("no launcher starts the ranks")?;
         let all_hosts = plan.invocation.hosts.clone();
-        let several = parse::parts(&plan.invocation).len() > 1;
+        let parts = parse::parts(&plan.invocation).len();
+        let several = parts > 1;
         plan.invocation.program = words.to_vec();
         plan.drop_roles(&[
             Role::Ranks,
@@ -89,7 +90,15 @@ impl Plan {
                 .options
                 .extend(name.map(|name| option(&name, &[&self.hosts().join(",")])));
         }
-        one_per_node(&mut plan, &Nodes { hosts, job_id });
+        one_per_node(
+            &mut plan,
+            &Nodes {
+                hosts,
+                parts,
+                own_job: self.asks_scheduler(),
+                job_id,
+            },
+        );
         let overlap = scheduler.iter().flat_map(|scheduler| scheduler.overlap);
         plan.environment
             .extend(overlap.map(|&(name, value)| (name.into(), value.into())));
@@ -111,14 +120,22 @@ impl Plan {
             .scheduler()
             .and_then(|scheduler| scheduler.allocator.as_ref());
         let allocator = allocator.ok_or("this scheduler has no command that only allocates")?;
-        let mut options = plan.invocation.options.clone();
-        LauncherOption::retain(&mut options, |option| {
-            let role = plan.role(option);
-            role != Role::Container
-                && option.name != "--"
-                && allocator.syntax.role(option) == Some(role)
+        // Each part of a line is a component of its job. Those of a file are not.
+        let later = parse::parts(&plan.invocation).into_iter().skip(1);
+        let later = later
+            .filter(|_| plan.file_form().is_none())
+            .map(|part| part.options);
+        let components = [plan.invocation.options.clone()].into_iter().chain(later);
+        let lines = components.map(|mut options| {
+            LauncherOption::retain(&mut options, |option| {
+                let role = plan.role(option);
+                role != Role::Container
+                    && option.name != "--"
+                    && allocator.syntax.role(option) == Some(role)
+            });
+            LauncherOption::line(&options)
         });
-        Ok(LauncherOption::line(&options))
+        Ok(Vec::from_iter(lines).join(&":".to_owned()))
     }
 
     /// This launch inside an allocation that has been granted already.
@@ -132,7 +149,7 @@ impl Plan {
     }
 
     /// Removes the options and variables with these roles. Those in files stay.
-    fn drop_roles(&mut self, roles: &[Role]) {
+    pub(crate) fn drop_roles(&mut self, roles: &[Role]) {
         self.retain_options(|role, _| !roles.contains(&role));
         for directive in self.directives_for(roles) {
             if directive.origin == Origin::Variable {

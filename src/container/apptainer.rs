@@ -13,6 +13,7 @@ pub(crate) static RECORD: Runtime = Runtime {
         ("SINGULARITY_CONTAINER", "singularity"),
         ("/.singularity.d", "apptainer"),
     ],
+    plugin: None,
     exec: Some(Exec {
         verbs: Names("exec run"),
         verb_variables: Names("APPTAINER_COMMAND SINGULARITY_COMMAND"),

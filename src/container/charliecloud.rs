@@ -7,6 +7,7 @@ use crate::command::{Grammar, Names, Role, Syntax, Table};
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("ch-run"),
     signs: &[("CH_RUNNING", "charliecloud")],
+    plugin: None,
     exec: Some(Exec {
         verbs: Names(""),
         verb_variables: Names(""),

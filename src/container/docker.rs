@@ -11,6 +11,7 @@ use crate::command::{Grammar, Names, Role, Syntax, Table, option};
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("docker"),
     signs: &[("/.dockerenv", "docker")],
+    plugin: None,
     exec: Some(EXEC),
 };
 

@@ -2,6 +2,7 @@
 
 mod entry;
 mod line;
+mod plugin;
 mod restate;
 mod sys;
 
@@ -9,6 +10,7 @@ use crate::case::{Environment, Shared};
 use crate::command::{Names, Syntax, base_name, list_records};
 pub(crate) use entry::{Entry, Handed};
 pub(crate) use line::Line;
+pub(crate) use plugin::Plugin;
 pub(crate) use restate::{restate, sharing};
 
 list_records! { Runtime:
@@ -17,6 +19,7 @@ list_records! { Runtime:
     podman,
     docker,
     shifter,
+    pyxis,
     other,
 }
 
@@ -27,6 +30,8 @@ pub(crate) struct Runtime {
     pub(crate) signs: &'static [(&'static str, &'static str)],
     /// `None` if its options are not known.
     pub(crate) exec: Option<Exec>,
+    /// How a launcher starts it, if one can.
+    pub(crate) plugin: Option<Plugin>,
 }
 
 /// How a runtime runs a command: `RUNTIME [OPTIONS] [VERB] [OPTIONS] [IMAGE] COMMAND`.

@@ -4,7 +4,8 @@ use super::Runtime;
 use crate::command::Names;
 
 pub(crate) static RECORD: Runtime = Runtime {
-    commands: Names("podman-hpc sarus enroot bwrap udocker"),
-    signs: &[("ENROOT_PID", "enroot")],
+    commands: Names("podman-hpc sarus bwrap udocker"),
+    signs: &[],
+    plugin: None,
     exec: None,
 };

@@ -7,6 +7,7 @@ use crate::command::{Grammar, Names, Role, Syntax, Table};
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("podman"),
     signs: &[("/run/.containerenv", "podman")],
+    plugin: None,
     exec: Some(Exec {
         syntax: Syntax {
             grammar: Grammar::Getopt,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Line;
+use super::{Line, Plugin};
 use crate::case::{Change, ContainerChange, Environment, Invocation, Shared, default_value};
 use crate::command::{Names, path_entries};
 
@@ -18,6 +18,9 @@ fn starts_with(name: &str, prefixes: Names) -> bool {
 /// A change of variables, made so that it holds inside. `outside` is the launch's environment.
 pub(crate) fn restate(change: &Change, invocation: &Invocation, outside: &Environment) -> Change {
     let mut change = change.clone();
+    if let Some((plugin, _)) = Plugin::of(invocation) {
+        plugin.restate(&mut change, invocation);
+    }
     let Some(line) = Line::of(invocation) else {
         return change;
     };

@@ -7,6 +7,7 @@ use crate::command::{Grammar, Names, Role, Syntax};
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("shifter"),
     signs: &[("SHIFTER_RUNTIME", "shifter")],
+    plugin: None,
     exec: Some(Exec {
         verbs: Names(""),
         verb_variables: Names(""),

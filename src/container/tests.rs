@@ -126,6 +126,37 @@ fn sharing_undoes_only_what_is_asked() {
 }
 
 #[test]
+fn a_launchers_container_is_entered_without_a_fetch_or_a_trace() {
+    for row in rows(
+        "--container-image=./a.sqsh --container-name=b --container-mounts=/a:/a | --container-image=./a.sqsh --container-mounts=/a:/a,/ours:MOUNT
+         --container-image=registry#a --container-name=b | --container-name=b --container-mounts=/ours:MOUNT
+         --container-image=registry#a                    | registry#a would be fetched again",
+    ) {
+        let plan = |line: String| Plan::new(&words(&line), Default::default(), Default::default(), "/".into());
+        let (users, mut ours) = (plan(format!("srun {} app", row[0])), plan("srun /ours".into()));
+        let entered = Plugin::enter(&mut ours, &users, "/ours").map(|()| ours.words().join(" "));
+        let line = entered.unwrap_or_else(|reason| reason).replace("/var/lock/.mpi-doctor", "MOUNT");
+        let options = line.trim_start_matches("srun ").trim_end_matches(" --no-container-entrypoint MOUNT");
+        assert_eq!(options.replace("mounts /", "mounts=/"), row[1]);
+    }
+}
+
+#[test]
+fn a_change_wins_over_the_image_that_a_launcher_starts() {
+    let line = words("srun --container-image=./a --container-env=A app");
+    let mut plan = Plan::new(&line, Default::default(), Default::default(), "/".into());
+    plan.invocation
+        .set_inside
+        .insert("UCX_TLS".into(), "rc".into());
+    let changed = plan.changed(&toml::from_str("unset = ['UCX_TLS']").unwrap());
+    assert_eq!(changed.environment["UCX_TLS"], "all");
+    assert_eq!(
+        changed.invocation.value(&["container-env"]),
+        Some("A,UCX_TLS")
+    );
+}
+
+#[test]
 fn fuzz() {
     let seeds = [
         "apptainer -s exec -eB /a --env A=1,B=2 box app -x",

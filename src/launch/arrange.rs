@@ -11,8 +11,8 @@ use super::helpers::{self, RankOrders};
 use super::shim::{self, Link, Numbering};
 use super::{Mode, StandIn, early_survey, own_path, payload, sys};
 use crate::case::LauncherFamily;
-use crate::command::{self, Plan};
-use crate::container::{self, Descriptors, Line};
+use crate::command::{self, Plan, Role};
+use crate::container::{self, Descriptors, Line, Plugin};
 use crate::launcher::FileForm;
 use crate::probe;
 
@@ -55,6 +55,14 @@ pub(super) fn out_of_sight(plan: &Plan) -> Option<String> {
     }
 }
 
+/// Whether a container that the launcher starts is all that keeps us from its one program.
+pub(super) fn only_plugin_hides(plan: &Plan) -> bool {
+    let mut outside = plan.clone();
+    outside.drop_roles(&[Role::Container]);
+    let is_plain = command::parts(&plan.invocation).len() == 1 && plan.file_form().is_none();
+    Plugin::of(&plan.invocation).is_some() && is_plain && out_of_sight(&outside).is_none()
+}
+
 /// Fails only where the ranks have to be stopped and that cannot be guaranteed.
 pub(super) fn arrange(
     plan: &Plan,
@@ -79,6 +87,16 @@ pub(super) fn arrange(
         });
     }
     let stop = mode != Mode::Watch;
+    if stand_in.is_some() && only_plugin_hides(&plan) {
+        let users = plan.clone();
+        wrap(&mut plan, true, mode, stand_in, means.link);
+        Plugin::enter(&mut plan, &users, &own_path())?;
+        return Ok(Arranged {
+            plan,
+            unwatched: None,
+            file: None,
+        });
+    }
     let containers = containers(&plan);
     let closes = |line: &Line| line.exec.descriptors == Descriptors::Closed;
     let far = plan.is_remote() || plan.drops_preload() || containers.iter().any(closes);
@@ -208,8 +226,8 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
         // Some launchers also look in the ranks' folder, which the wrapper does not.
         let on_path = command::resolve(word, &plan.environment, Path::new(&plan.folder)).is_some();
         let program = match plan.launcher().searches_folder && !on_path && !word.contains('/') {
-            true => format!("./{word}"),
-            false => word.clone(),
+            true if Plugin::of(&plan.invocation).is_none() => format!("./{word}"),
+            _ => word.clone(),
         };
         let container = Line::parse(&plan.invocation.program[part.at..part.end]);
         let (end, words) = match (stand_in, container) {

@@ -168,6 +168,9 @@ impl StandIn {
     fn in_container(plan: &Plan, observed: &Observed) -> Option<Self> {
         let invocation = &plan.invocation;
         let parts = command::parts(invocation);
+        if super::arrange::only_plugin_hides(plan) {
+            return Some(Self::InContainer(None));
+        }
         let mut lines = parts
             .iter()
             .map(|part| Line::parse(&invocation.program[part.at..part.end]));

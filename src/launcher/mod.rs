@@ -162,6 +162,10 @@ pub(crate) struct ConfigLine {
 pub(crate) struct Nodes<'a> {
     /// Empty if they are not known.
     pub(crate) hosts: &'a [String],
+    /// How many parts the user's line has.
+    pub(crate) parts: usize,
+    /// Whether that line asked for its nodes itself.
+    pub(crate) own_job: bool,
     /// A running job to join.
     pub(crate) job_id: Option<&'a str>,
 }

@@ -147,11 +147,12 @@ const VARIABLES: Table = &[
     (Role::ForRanksOnly, Names("SLURM_LABELIO SLURM_WAIT SLURM_EXCLUSIVE ")),
     (Role::ProgramFile, Names("SLURM_SRUN_MULTI")),
     (Role::Intercepts, Names("SLURM_BCAST")),
-    (Role::Container, Names("SRUN_CONTAINER SRUN_CONTAINER_ID")),
+    (Role::Container, Names("SRUN_CONTAINER SRUN_CONTAINER_ID PYXIS_CONTAINER_IMAGE PYXIS_CONTAINER_NAME
+             _SLURM_SPANK_OPTION_pyxis_container_image _SLURM_SPANK_OPTION_pyxis_container_name")),
     (Role::Output, Names("SRUN_OUTPUT SRUN_ERROR SLURM_STDOUTMODE SLURM_STDERRMODE")),
     (Role::SideEffect, Names(
         "SLURM_PROLOG SLURM_EPILOG SLURM_TASK_PROLOG SLURM_TASK_EPILOG SRUN_INPUT SLURM_STDINMODE
-         SLURM_BURST_BUFFER SLURM_DEPENDENCY SLURM_PROFILE SLURM_SEND_LIBS")),
+         SLURM_BURST_BUFFER SLURM_DEPENDENCY SLURM_PROFILE SLURM_SEND_LIBS PYXIS_CONTAINER_SAVE")),
     (Role::SetsList(','), EXPORT_VARIABLES),
 ];
 
@@ -219,7 +220,19 @@ fn one_per_node(plan: &mut Plan, nodes: &Nodes) {
     let flags = "--ntasks-per-node=1 --mpi=none --cpu-bind=none --kill-on-bad-exit=0 \
                  --job-name=mpi-doctor --immediate=30";
     plan.add_options(&[flags.into()]);
-    if !nodes.hosts.is_empty() {
+    // A step of a heterogeneous job runs only in its first component, unless it is told otherwise.
+    let joined =
+        (nodes.own_job && nodes.job_id.is_some() && nodes.parts > 1).then_some(nodes.parts);
+    let components = plan
+        .environment
+        .get("SLURM_HET_SIZE")
+        .and_then(|it| it.parse().ok());
+    if let Some(count) = components.or(joined).filter(|_| nodes.parts > 1) {
+        plan.retain_options(|role, _| {
+            ![Role::Hosts, Role::HostFile, Role::NodeCount].contains(&role)
+        });
+        plan.add_options(&[format!("--het-group=0-{}", count.max(1) - 1)]);
+    } else if !nodes.hosts.is_empty() {
         plan.retain_options(|role, _| {
             ![Role::Hosts, Role::HostFile, Role::NodeCount].contains(&role)
         });

@@ -10,11 +10,11 @@ use super::job::Job;
 use super::survey::of_this_place;
 use super::{Request, child, files, isolated, linkage, settings, software};
 use crate::case::{
-    Container, Environment, Export, Gap, Invocation, LauncherFamily, Node, ProgramKind,
+    Container, Environment, Export, Gap, Invocation, LauncherFamily, Node, ProgramKind, Setting,
     SettingSource, Shared,
 };
 use crate::command::{Plan, Role};
-use crate::container::{Entry, Line};
+use crate::container::{Entry, Line, Plugin};
 use crate::{launcher, payload};
 
 /// What the probes inside are told. The rest is the container's own.
@@ -184,18 +184,67 @@ pub(super) fn survey(request: &Request, line: &Line) -> Node {
     };
     match answer {
         Ok(answer) => merge(request, line, host, container, answer),
-        // The host's libraries and settings are not the ranks'.
-        Err(gap) => Node {
-            gaps: [vec![gap], host.gaps].concat(),
-            container: Some(container),
-            program: None,
-            ucx: None,
-            libfabric: None,
-            topology_xml: None,
-            dev_shm: None,
-            ..host
-        },
+        Err(gap) => not_entered(host, container, gap),
     }
+}
+
+/// A host's facts, without the libraries that are not the ranks'.
+pub(crate) fn not_entered(host: Node, container: Container, gap: Gap) -> Node {
+    Node {
+        gaps: [vec![gap], host.gaps].concat(),
+        container: Some(container),
+        program: None,
+        ucx: None,
+        libfabric: None,
+        topology_xml: None,
+        dev_shm: None,
+        closed_folder: None,
+        ..host
+    }
+}
+
+/// The node as this process sees it, which the launcher has started in the ranks' container.
+pub(super) fn from_inside(request: &Request) -> Node {
+    let mut request = request.clone();
+    request.folder = files::text(std::env::current_dir().unwrap_or_default());
+    let (environment, folder) = (request.environment.clone(), request.folder.clone());
+    let plan = Plan::new(
+        &request.invocation.program,
+        environment,
+        Default::default(),
+        folder,
+    );
+    request.invocation.program_path = plan.invocation.program_path;
+    let mut node = of_this_place(&request);
+    if let Some((plugin, image)) = Plugin::of(&request.invocation) {
+        let mut container = Container {
+            runtime: plugin.title.into(),
+            image: image.into(),
+            entered: true,
+            ..Container::default()
+        };
+        let places = Vec::from_iter(plugin.environment_files.iter().map(String::from));
+        let lines = settings::assigning_lines(&places, &request.environment);
+        for setting in node
+            .settings
+            .iter_mut()
+            .filter(|it| it.source == SettingSource::Variable)
+        {
+            if let Some(place) = lines.get(&setting.name) {
+                set_by_container(&mut container, setting, format!("{place} in the image"));
+            }
+        }
+        node.container = Some(container);
+    }
+    node
+}
+
+fn set_by_container(container: &mut Container, setting: &mut Setting, place: String) {
+    let value = setting.value.clone();
+    container
+        .own_variables
+        .insert(setting.name.clone(), value.clone());
+    setting.exports = vec![Export { place, value }];
 }
 
 fn session_folder(host: &Node) -> &str {
@@ -217,6 +266,7 @@ fn inside(request: &Request, mut job: Job, line: &Line, host: &Node) -> Result<A
             invocation: Invocation::default(),
             limits: Default::default(),
             calling_script: None,
+            in_container: true,
             ..request.clone()
         },
         command,
@@ -280,13 +330,7 @@ fn merge(
             in_file.or_else(|| of_host.is_none().then(|| unplaced(line)))
         });
         match (place, of_host) {
-            (Some(place), _) => {
-                let value = setting.value.clone();
-                container
-                    .own_variables
-                    .insert(setting.name.clone(), value.clone());
-                setting.exports = vec![Export { place, value }];
-            }
+            (Some(place), _) => set_by_container(&mut container, setting, place),
             (None, Some(of_host)) => *setting = of_host.clone(),
             (None, None) => {}
         }

@@ -66,6 +66,8 @@ pub(crate) struct Request {
     pub(crate) umask: Option<u32>,
     /// An unused port on which to try the first peer.
     pub(crate) peer_port: Option<u16>,
+    /// Whether the probes run in the ranks' container, which has none of the scheduler's files.
+    pub(crate) in_container: bool,
     /// Only read, as the job still runs: open no device, run no library's code, make no
     /// connection and write nothing.
     pub(crate) passive: bool,

@@ -29,6 +29,7 @@ pub(crate) fn unsurveyed(request: &Request) -> Node {
 pub(crate) fn survey(request: &Request) -> Node {
     match Line::of(&request.invocation) {
         Some(line) => super::container::survey(request, &line),
+        None if request.in_container => super::container::from_inside(request),
         None => of_this_place(request),
     }
 }
@@ -53,7 +54,8 @@ pub(super) fn of_this_place(request: &Request) -> Node {
     let launch_name = active.start("names", |gaps| network::launch_name(job, gaps));
     let closed_folder = pool.start("folder", |_| folders::closed(job));
     let dev_shm = pool.start("dev-shm", |_| folders::dev_shm(job));
-    let slurm = active.start("slurm", |gaps| slurm::examine(job, gaps));
+    let slurm = pool.unless(request.passive || request.in_container)
+        .start("slurm", |gaps| slurm::examine(job, gaps));
 
     let mut gaps = Vec::new();
     let software = software(&mut gaps).unwrap_or_default();

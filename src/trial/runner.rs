@@ -207,8 +207,8 @@ impl<'a> Runner<'a> {
             .await
             .map_err(|error| format!("{error:#}"))?;
         // The image may not run this program at all, which says nothing about the change.
-        let has_run =
-            launched.run.reached(RankState::Started) > 0 || launched.observed.hosts.is_empty();
+        let has_run = launched.run.reached(RankState::Started) > 0
+            || (launched.observed.hosts.is_empty() && !plan.starts_container());
         if matches!(stand_in, Some(StandIn::InContainer(_))) && !has_run {
             let first = launched.output.lines.first().map_or("", |line| &line.text);
             return Err(format!(

@@ -22,6 +22,8 @@ fn follow_and_cure(place: crate::Place, setup: &str, fault: &str, lines: &[&str]
         let healthy = printed.expect(&["status 0", "runs 2", "runs 0", "runs 2"]);
         assert_eq!(ranks(healthy), ["ready 0-1"], "{line}");
         cure(&printed.reports[1]);
+        let case = &printed.reports[1]["case"];
+        assert_eq!(case["cluster"]["silent"], serde_json::json!([]), "{line}");
     }
 }
 
@@ -51,7 +53,9 @@ fn hydras_config_file_is_followed_and_cured() {
 #[test]
 #[ignore = "needs root"]
 fn multi_prog_and_heterogeneous_jobs_are_followed_and_cured() {
-    let setup = r"mpicc.openmpi $WORKER -o worker; printf '0 ./worker %%t\n* ./worker b\n' >tasks";
+    // Only the backfill scheduler starts heterogeneous jobs.
+    let setup = r"reconfigure SchedulerParameters=bf_interval=1 2>/dev/null
+        mpicc.openmpi $WORKER -o worker; printf '0 ./worker %%t\n* ./worker b\n' >tasks";
     let lines = [
         "srun -Q --mpi=pmix -N2 -n2 --multi-prog tasks",
         "srun -Q --mpi=pmix -N1 ./worker a : -N1 ./worker b",
