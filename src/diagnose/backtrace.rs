@@ -28,6 +28,8 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
 /// Functions that run only while MPI starts.
 const STARTING: &str = "*MPI_Init *MPI_Init_thread mpi_init_ *mpi_init_thread_ ompi_mpi_init \
     ompi_mpi_instance_init MPID_Init MPI*_Init_thread MPID*_init_local orte_init opal_init \
+    opal_init_util ompi_rte_init prte_init pmpi_init_ mpi_init_f08* MPIR_Init_threa* MPIDI_*_init_hook \
+    PMI_Init PMI2_Init MPIR_pmi_init pmix_rte_init pmix_mca_base_var_init PMIx_server_init \
     PMIx_Init mca_*_base_select mca_*_component_init mca_base_framework_open";
 
 /// Lines of other text that may stand between two frames of one backtrace.

@@ -90,6 +90,14 @@ static OWN_DEATH: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(r"Traceback \(most|terminate called|Fortran runtime error|ERROR STOP|FOAM FATAL")
 });
 
+/// A program's usual words for giving up. A number after `error` is a result.
+static GAVE_UP: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(concat!(
+        r"(?i)^[^\w\n]*(?:fatal(?: error)?|error)(?: on (?:proc|rank) \d+)?",
+        r"(?:[:!]+ *(?:$|[a-z\x22\x27(\[/])| in (?:sub)?(?:routine|function|file)| called| exit)",
+    ))
+});
+
 static MPI_ERROR: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r"MPI_ERR_|MPI\.Exception|(?i:\bMPI error)"));
 
@@ -125,6 +133,7 @@ pub(super) struct Progress<'c> {
     at_finalize: Positions<'c>,
     may_go_on: Positions<'c>,
     died: Positions<'c>,
+    gave_up: Positions<'c>,
     started: Positions<'c>,
     worked: Positions<'c>,
     steps: Positions<'c>,
@@ -168,6 +177,7 @@ impl<'c> Progress<'c> {
             at_finalize: Positions::new(Box::new(|| find(&AT_FINALIZE, view))),
             may_go_on: Positions::new(Box::new(|| find(&MAY_GO_ON, view))),
             died: Positions::new(Box::new(|| find(&DIED, view))),
+            gave_up: Positions::new(Box::new(|| find(&GAVE_UP, view))),
             started: progress(&STARTED),
             worked: progress(&WORKED),
             steps: progress(&STEP),
@@ -271,9 +281,17 @@ impl<'c> Progress<'c> {
             let steps = self.steps.iter();
             steps.filter(|&&step| self.same_run(step, death)).count() >= ENOUGH_STEPS
         };
-        self.died
-            .first()
-            .is_some_and(|death| self.ran() || after_steps(death))
+        let first = self.died.first();
+        first.is_some_and(|death| self.ran() || after_steps(death)) || self.gave_up()
+    }
+
+    /// Whether the program reported an error after MPI started, and made no more progress.
+    fn gave_up(&self) -> bool {
+        let is_last = |&at: &usize| {
+            let mut signs = self.started.iter().chain(&*self.worked).chain(&*self.steps);
+            self.lines[at].dialect == Dialect::Plain && signs.all(|&seen| seen < at)
+        };
+        self.ran() && self.gave_up.iter().any(is_last)
     }
 
     /// Whether a job at work had died before the line at a position. Its peers then report lost connections.

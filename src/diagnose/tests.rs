@@ -224,6 +224,15 @@ fn an_outcome_needs_evidence() {
 }
 
 #[test]
+fn a_program_that_gives_up_is_not_ok() {
+    let outcome = |rest: &str| gist(&format!("Using 4 MPI processes\n{rest}"), None).0;
+    assert_eq!(outcome("Fatal error:\nThe box is too small"), FailedLater);
+    assert_eq!(outcome("ERROR: no such atom type"), FailedLater);
+    assert_eq!(outcome("Error: 1.5e-7"), Ok);
+    assert_eq!(outcome("Error: no restart file\nJOB DONE"), Ok);
+}
+
+#[test]
 fn copies_of_one_process_are_seen_in_any_words() {
     let rule = "title = 't'\nmatch = [{ shows = 'copies-of-one', when = 'side_by_side' }, { shows = 'copies-of-one', ambiguous = true }]";
     let certainty = |log: &str| finding(rule, log).map(|found| found.certainty);

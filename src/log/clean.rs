@@ -26,6 +26,17 @@ pub(super) fn printable(raw: &[u8]) -> Cow<'_, str> {
     tidy(raw)
 }
 
+/// The output that a line quotes as one JSON or Python string, as a wrapper's report does.
+pub(super) fn unescaped(raw: &[u8]) -> Option<String> {
+    memchr::memmem::find_iter(raw, br"\n").nth(1)?;
+    let text = str::from_utf8(raw).ok()?;
+    let is_windows_path = text.contains(r":\") && !text.contains(r":\n");
+    let escapes = [(r"\n", "\n"), (r"\t", " "), (r#"\""#, "\""), (r"\'", "'")];
+    let undo = |text: String, (from, to)| text.replace::<&str>(from, to);
+    (text.contains(['"', '\'']) && !is_windows_path)
+        .then(|| escapes.into_iter().fold(text.into(), undo))
+}
+
 /// A line of Docker's `json-file` log.
 #[derive(serde::Deserialize)]
 struct DockerRecord {

@@ -13,7 +13,7 @@ use super::parse_cache::ParseCache;
 use super::recent::{Place, Recent, SkipReason, TAIL};
 use super::repeat_cache::RepeatCache;
 use super::shape::Key;
-use super::{Watchlist, blocks, dialect};
+use super::{Watchlist, blocks, clean, dialect};
 use crate::case::{Line, Output, ranges};
 
 /// Lines and bytes that are kept whatever they say.
@@ -94,6 +94,9 @@ impl Retention {
             return self.skip(raw, place, reason, host);
         }
         let wanted = !self.past(HEAD) || self.watched(raw);
+        if wanted && let Some(text) = clean::unescaped(raw) {
+            return text.lines().for_each(|it| self.take(it.as_bytes(), place));
+        }
         let (line, reason) = if wanted || self.after > 0 {
             let Some((line, key)) = self.parse(raw, place) else {
                 return;

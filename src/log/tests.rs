@@ -34,6 +34,13 @@ fn novel(number: u32) -> String {
 }
 
 #[test]
+fn output_that_is_quoted_as_one_string_is_read_as_lines() {
+    let output = read(r#"stderr: b'first \"one\"\nsecond\n'"#);
+    assert_eq!(texts(&output), ["stderr: b'first \"one\"", "second", "'"]);
+    only_line(r#"cannot open "C:\new\name""#);
+}
+
+#[test]
 fn prefixes_are_stripped_alone_and_stacked() {
     let message = "[n1:7] PMIX ERROR: ERROR in file a.c at line 1";
     for (prefix, rank) in [
