@@ -234,7 +234,9 @@ fn infer(
         None if progress.failed_at_finalize() || (warned_later && progress.died()) => {
             Outcome::FailedLater
         }
-        None if progress.shows_mpi() && !world.is_in_doubt() => Outcome::Ok,
+        None if progress.shows_mpi() && !world.is_in_doubt() && !progress.ends_in_doubt() => {
+            Outcome::Ok
+        }
         None => Outcome::Unknown,
     }
 }

@@ -94,7 +94,7 @@ static OWN_DEATH: LazyLock<Regex> = LazyLock::new(|| {
 static GAVE_UP: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(concat!(
         r"(?i)^[^\w\n]*(?:fatal(?: error)?|error)(?: on (?:proc|rank) \d+)?",
-        r"(?:[:!]+ *(?:$|[a-z\x22\x27(\[/])| in (?:sub)?(?:routine|function|file)| called| exit)",
+        r"(?:[:!]+ *(?:$|[a-z\x22\x27(\[/])| in (?:sub)?(?:routine|function|file)| called| exit)|^ ?STOP [1-9]",
     ))
 });
 
@@ -287,11 +287,21 @@ impl<'c> Progress<'c> {
 
     /// Whether the program reported an error after MPI started, and made no more progress.
     fn gave_up(&self) -> bool {
-        let is_last = |&at: &usize| {
-            let mut signs = self.started.iter().chain(&*self.worked).chain(&*self.steps);
-            self.lines[at].dialect == Dialect::Plain && signs.all(|&seen| seen < at)
-        };
+        let is_last = |&at: &usize| self.lines[at].dialect == Dialect::Plain && at >= self.rest();
         self.ran() && self.gave_up.iter().any(is_last)
+    }
+
+    /// Whether a complaint of the program's, or an interrupt, comes after the last sign of progress.
+    pub(super) fn ends_in_doubt(&self) -> bool {
+        let complains = |line: &Line| line.dialect == Dialect::Plain && line.level == Level::Error;
+        let mut rest = self.lines[self.rest()..].iter();
+        !self.came_to_an_end() && rest.any(|line| complains(line) || line.text.starts_with("^C"))
+    }
+
+    /// The position after the last sign of progress.
+    fn rest(&self) -> usize {
+        let signs = self.started.iter().chain(&*self.worked).chain(&*self.steps);
+        signs.max().map_or(0, |last| last + 1)
     }
 
     /// Whether a job at work had died before the line at a position. Its peers then report lost connections.

@@ -228,7 +228,9 @@ fn a_program_that_gives_up_is_not_ok() {
     let outcome = |rest: &str| gist(&format!("Using 4 MPI processes\n{rest}"), None).0;
     assert_eq!(outcome("Fatal error:\nThe box is too small"), FailedLater);
     assert_eq!(outcome("ERROR: no such atom type"), FailedLater);
-    assert_eq!(outcome("Error: 1.5e-7"), Ok);
+    assert_eq!(outcome("Error: 1.5e-7"), Unknown);
+    assert_eq!(outcome("cannot open mesh.dat"), Unknown);
+    assert_eq!(outcome("^C"), Unknown);
     assert_eq!(outcome("Error: no restart file\nJOB DONE"), Ok);
 }
 

@@ -30,7 +30,7 @@ pub(super) fn printable(raw: &[u8]) -> Cow<'_, str> {
 pub(super) fn unescaped(raw: &[u8]) -> Option<String> {
     memchr::memmem::find_iter(raw, br"\n").nth(1)?;
     let text = str::from_utf8(raw).ok()?;
-    let is_windows_path = text.contains(r":\") && !text.contains(r":\n");
+    let is_windows_path = [r"C:\", r"D:\"].iter().any(|it| text.contains(it));
     let escapes = [(r"\n", "\n"), (r"\t", " "), (r#"\""#, "\""), (r"\'", "'")];
     let undo = |text: String, (from, to)| text.replace::<&str>(from, to);
     (text.contains(['"', '\'']) && !is_windows_path)

@@ -26,6 +26,9 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         &format!(r"{MONTH} +\d+ {CLOCK}(?: \S+ [\w.-]+\[\d+\]:)?(?: |$)"),
         // `gh run view --log`: the job and the step.
         &format!(r"[^\t]+\t[^\t]+\t{iso}(?: |$)"),
+        // pytest, Python's logging, Ray, and wrappers that name the stream.
+        r"E(?:   |$)|- [\w.]+ - (?:DEBUG|INFO|WARNING) -(?: |$)|(?:DEBUG|INFO):[\w.]+:",
+        r"\(\w+ pid=\d+[^)]*\) |\[std(?:out|err)\] |std(?:out|err): ",
         // kubectl --prefix, docker compose, docker build and GitHub's annotations.
         r"\[pod/[^\] ]+\] ?|[a-z][\w.-]*[-_]\d+ +\|(?: |$)|#\d+ \d+\.\d+(?: |$)|##\[(?:error|warning)\]",
     ];

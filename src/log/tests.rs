@@ -35,8 +35,8 @@ fn novel(number: u32) -> String {
 
 #[test]
 fn output_that_is_quoted_as_one_string_is_read_as_lines() {
-    let output = read(r#"stderr: b'first \"one\"\nsecond\n'"#);
-    assert_eq!(texts(&output), ["stderr: b'first \"one\"", "second", "'"]);
+    let output = read(r#"got b'first \"one\"\nsecond\n'"#);
+    assert_eq!(texts(&output), ["got b'first \"one\"", "second", "'"]);
     only_line(r#"cannot open "C:\new\name""#);
 }
 
@@ -45,6 +45,9 @@ fn prefixes_are_stripped_alone_and_stacked() {
     let message = "[n1:7] PMIX ERROR: ERROR in file a.c at line 1";
     for (prefix, rank) in [
         (" 12: ", Some(12)),
+        ("E   ", None),
+        ("2026-03-01 10:15:42,123 - runner - INFO - ", None),
+        ("(Worker pid=42) ", None),
         ("P1  3: ", Some(3)),
         ("[4] ", Some(4)),
         ("[1,3]<stderr>:", Some(3)),
