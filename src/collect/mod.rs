@@ -125,7 +125,10 @@ pub(crate) async fn case(
             node.slurm.clone_from(&host.slurm);
         }
         let gaps = host.gaps.clone();
-case.launch_node = Some(Node { gaps, ..outside_container(&plan, host, "") });
+        case.launch_node = Some(Node {
+            gaps,
+            ..outside_container(&plan, host, "")
+        });
     }
     case.run = Some(run);
     if let Some(container) = case.rank_node().and_then(|node| node.container.clone()) {

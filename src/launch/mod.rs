@@ -30,6 +30,7 @@ mod streams;
 mod sys;
 mod tree;
 mod watch;
+mod wrapping;
 
 use std::cell::RefCell;
 use std::ffi::OsString;

@@ -54,7 +54,8 @@ pub(super) fn of_this_place(request: &Request) -> Node {
     let launch_name = active.start("names", |gaps| network::launch_name(job, gaps));
     let closed_folder = pool.start("folder", |_| folders::closed(job));
     let dev_shm = pool.start("dev-shm", |_| folders::dev_shm(job));
-    let slurm = pool.unless(request.passive || request.in_container)
+    let slurm = pool
+        .unless(request.passive || request.in_container)
         .start("slurm", |gaps| slurm::examine(job, gaps));
 
     let mut gaps = Vec::new();

@@ -95,7 +95,15 @@ pub(crate) static RECORD: Scheduler = Scheduler {
                     .find_map(|of| variables.get(&format!("{of}_{name}")).cloned());
                 variables.extend(given.map(|value| (format!("SALLOC_{name}"), value)));
             }
-            words.extend(["--job-name=mpi-doctor", "--time=15", "--time-min=2"].map(String::from));
+            // A heterogeneous job's later components inherit these from its first.
+            let end = words
+                .iter()
+                .position(|word| word == ":")
+                .unwrap_or(words.len());
+            words.splice(
+                end..end,
+                ["--job-name=mpi-doctor", "--time=15", "--time-min=2"].map(String::from),
+            );
         },
     }),
     other_launchers: Names(""),

@@ -53,14 +53,12 @@ fn hydras_config_file_is_followed_and_cured() {
 #[test]
 #[ignore = "needs root"]
 fn multi_prog_and_heterogeneous_jobs_are_followed_and_cured() {
-    // Only the backfill scheduler starts heterogeneous jobs.
-    let setup = r"reconfigure SchedulerParameters=bf_interval=1 2>/dev/null
-        mpicc.openmpi $WORKER -o worker; printf '0 ./worker %%t\n* ./worker b\n' >tasks";
+    let setup = r"mpicc.mpich $WORKER -o worker; printf '0 ./worker %%t\n* ./worker b\n' >tasks";
     let lines = [
-        "srun -Q --mpi=pmix -N2 -n2 --multi-prog tasks",
-        "srun -Q --mpi=pmix -N1 ./worker a : -N1 ./worker b",
+        "srun -Q --mpi=pmi2 -N2 -n2 --multi-prog tasks",
+        "srun -Q --mpi=pmi2 -N1 ./worker a : -N1 ./worker b",
     ];
-    follow_and_cure(Slurm, setup, "OMPI_MCA_pml=absent", &lines);
+    follow_and_cure(Slurm, setup, "UCX_TLS=rc", &lines);
 }
 
 #[test]
