@@ -12,17 +12,20 @@ use proptest::test_runner::{RngSeed, TestRunner, contextualize_config};
 const AWKWARD: &str = "|\n|\r|\0| |é|İ|\u{202e}|\u{feff}|\x1b[|\x1b]0;|-|--|=|:|,|[|]|[0-|^|'|\"|\\|{{|```|0|-1\
     |4294967295|18446744073709551615|1e999";
 
-/// Calls `test` on generated values, and shows the smallest on which it panics.
-pub(crate) fn check<S: Strategy>(cases: u32, values: S, test: impl FnMut(S::Value)) {
-    let config = contextualize_config(ProptestConfig {
+pub(crate) fn config(cases: u32) -> ProptestConfig {
+    contextualize_config(ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         max_shrink_iters: 200,
         ..ProptestConfig::default()
-    });
+    })
+}
+
+/// Calls `test` on generated values, and shows the smallest on which it panics.
+pub(crate) fn check<S: Strategy>(cases: u32, values: S, test: impl FnMut(S::Value)) {
     let test = RefCell::new(test);
-    let result = TestRunner::new(config).run(&values, |value| {
+    let result = TestRunner::new(config(cases)).run(&values, |value| {
         test.borrow_mut()(value);
         Ok(())
     });

@@ -321,7 +321,7 @@ fn no_record_lists_an_option_twice() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), ..ProptestConfig::default() })]
+    #![proptest_config(crate::property::config(256))]
 
     #[test]
     fn any_line_survives_parsing_and_quoting(

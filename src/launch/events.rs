@@ -285,7 +285,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(3), ..ProptestConfig::default() })]
+        #![proptest_config(crate::property::config(256))]
         #[test]
         fn output_and_events_part_however_the_stream_is_cut(
             pieces in vec((select(TEXTS), option::of("[a-z0-9]{2000}")), 0..12),

@@ -5,37 +5,12 @@ use std::sync::OnceLock;
 use nix::sys::resource::{self, RLIM_INFINITY};
 
 use crate::case::{Limit, Limits, Resource};
-
-fn kind(resource: Resource) -> resource::Resource {
-    use resource::Resource as Kind;
-    match resource {
-        Resource::Memlock => Kind::RLIMIT_MEMLOCK,
-        Resource::Nofile => Kind::RLIMIT_NOFILE,
-        Resource::Nproc => Kind::RLIMIT_NPROC,
-        Resource::AddressSpace => Kind::RLIMIT_AS,
-        Resource::Stack => Kind::RLIMIT_STACK,
-        Resource::Data => Kind::RLIMIT_DATA,
-        Resource::Fsize => Kind::RLIMIT_FSIZE,
-    }
-}
+use crate::probe;
 
 /// The limits that this process was started with.
 pub(crate) fn original_limits() -> &'static Limits {
     static ORIGINAL: OnceLock<Limits> = OnceLock::new();
-    ORIGINAL.get_or_init(|| {
-        let finite = |value| Some(value).filter(|&value| value != RLIM_INFINITY);
-        let read = |&resource| {
-            let (soft, hard) = resource::getrlimit(kind(resource)).ok()?;
-            Some((
-                resource,
-                Limit {
-                    soft: finite(soft),
-                    hard: finite(hard),
-                },
-            ))
-        };
-        Resource::ALL.iter().filter_map(read).collect()
-    })
+    ORIGINAL.get_or_init(probe::own_limits)
 }
 
 /// The stack's limit is also the size of each new thread's, so more is not better.
@@ -84,7 +59,7 @@ fn raise_soft_limits() {
 /// Sets one limit, if it can. Makes a single system call, so it may follow a fork.
 pub(super) fn apply(resource: Resource, limit: Limit) {
     let _ = resource::setrlimit(
-        kind(resource),
+        probe::rlimit(resource),
         limit.soft.unwrap_or(RLIM_INFINITY),
         limit.hard.unwrap_or(RLIM_INFINITY),
     );

@@ -121,7 +121,7 @@ fn container(job: &Job) -> Option<String> {
         .or_else(|| files::value("/run/systemd/container"))
 }
 
-fn rlimit(resource: Resource) -> resource::Resource {
+pub(crate) fn rlimit(resource: Resource) -> resource::Resource {
     match resource {
         Resource::Memlock => resource::Resource::RLIMIT_MEMLOCK,
         Resource::Nofile => resource::Resource::RLIMIT_NOFILE,
@@ -134,7 +134,7 @@ fn rlimit(resource: Resource) -> resource::Resource {
 }
 
 /// The limits of this process.
-pub(super) fn own_limits() -> Limits {
+pub(crate) fn own_limits() -> Limits {
     let finite = |value| (value != RLIM_INFINITY).then_some(value);
     let limit = |&resource: &Resource| {
         let (soft, hard) = getrlimit(rlimit(resource)).ok()?;

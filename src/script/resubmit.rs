@@ -134,7 +134,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 60, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::property::config(60))]
 
         #[test]
         fn sed_makes_the_edit(

@@ -183,11 +183,7 @@ fn output_is_named_by_the_line_then_the_header_then_by_default() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::property::config(256))]
 
     #[test]
     fn names_and_paths_come_through_whole(name in "[a-c =|,:%\n]{1,12}x", folder in "/[a-c =|\n]{0,12}") {

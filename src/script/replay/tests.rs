@@ -337,11 +337,7 @@ fn working_script() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::property::config(256))]
 
     #[test]
     fn no_step_ever_runs(lines in prop::collection::vec(working_script(), 1..3)) {
