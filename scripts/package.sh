@@ -79,6 +79,6 @@ for archive in "${archives[@]}"; do
 done
 
 fill packaging/easybuild/mpi-doctor.eb "$dist/mpi-doctor-$version.eb"
-repository=spack_repo/mpi_doctor
+repository=spack
 install -Dm 644 -t "$dist/$repository" packaging/$repository/repo.yaml
-fill packaging/$repository/packages/mpi_doctor/package.py "$dist/$repository/packages/mpi_doctor/package.py"
+fill packaging/$repository/packages/mpi-doctor/package.py "$dist/$repository/packages/mpi-doctor/package.py"

@@ -1,3 +1,2 @@
 repo:
   namespace: mpi_doctor
-  api: v2.0

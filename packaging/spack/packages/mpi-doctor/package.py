@@ -1,10 +1,13 @@
 """The Spack recipe. scripts/package.sh fills in the version and the checksums."""
 
+# ruff: noqa: F403, F405
+# mypy: disable-error-code="name-defined"
+
 import platform
 from pathlib import Path
 
-from spack.package import Prefix, Spec, install_tree, license, requires, version
-from spack_repo.builtin.build_systems.generic import Package
+# Only this form gives Package both before Spack 1.0 and after.
+from spack.package import *
 
 CHECKSUMS = {
     "@ARCHIVE@": "@SHA256@",
@@ -29,5 +32,5 @@ class MpiDoctor(Package):
 
     sanity_check_is_file = ("bin/mpi-doctor", "share/man/man1/mpi-doctor.1")
 
-    def install(self, spec: Spec, prefix: Prefix) -> None:
+    def install(self, spec: "Spec", prefix: "Prefix") -> None:
         install_tree(".", prefix)
