@@ -1,7 +1,6 @@
 """The Spack recipe. scripts/package.sh fills in the version and the checksums."""
 
-# ruff: noqa: F403, F405
-# mypy: disable-error-code="name-defined"
+# mypy: disable-error-code="name-defined, call-arg"
 
 import platform
 from pathlib import Path
