@@ -152,12 +152,14 @@ take_pictures() {
 # Makes the user's home before the cluster, so that its nodes see it.
 make_cluster() {
     exec 3<"$2" 4<"$1/screenshots" 5<"$1/scripts/screenshot.awk" 6<"$0" 7<"$1/tests/places/slurm.sh"
+    exec 8<"$1/tests/places/cluster.sh"
     for folder in /tmp /home; do mount -t tmpfs tmpfs $folder; done
     mkdir -p /home/user/bin /home/user/run
     install /dev/fd/3 /home/user/bin/mpi-doctor
     cat <&5 >/tmp/screenshot.awk
     cat <&6 >/tmp/screenshots.sh
     cat <&7 >/tmp/slurm.sh
+    cat <&8 >/tmp/cluster.sh
     { grep '^root:' /etc/passwd; echo 'user:x:1000:1000::/home/user:/bin/bash'; } >/tmp/passwd
     mount --bind /tmp/passwd /etc/passwd
     chown -R 1000:1000 /home/user

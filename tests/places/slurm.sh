@@ -9,80 +9,10 @@
 # `reconfigure LINE...` adds lines to slurm.conf.
 set -euo pipefail
 
-if [ "${1:-}" != --inside ]; then
-    [ $# -gt 0 ] || { sed -n '2,/^set /s/^# \?//p' "$0" >&2; exit 2; }
-    # No exec: unshare ignores SIGTERM, so this shell takes it and unshare dies with it.
-    setpriv --pdeathsig KILL unshare --pid --kill-child --mount-proc --net --uts --ipc \
-        bash "$0" --inside "$@"
-    exit
-fi
-[ $$ = 1 ] || { echo "slurm.sh: --inside is for internal use" >&2; exit 2; }
-shift
+# shellcheck source=tests/places/cluster.sh
+. "$(dirname "$0")/cluster.sh"
 accounting=
 [ "$1" != --accounting ] || { accounting=yes; shift; }
-
-state=/run/cluster
-count=3
-logs=$state/log
-
-wait_for() {
-    for _ in {1..300}; do "$@" && return; sleep 0.1; done
-    echo "slurm.sh: gave up waiting for: $*" >&2
-    tail -n 10 "$logs"/* >&2
-    exit 125
-}
-
-start_head() {
-    mount -t tmpfs -o mode=755 run /run
-    mount -t tmpfs shm /dev/shm
-    mount -t sysfs sys /sys    # or /sys/class/net shows the machine's interfaces
-    mkdir -p $state/{bin,pid,saved} "$logs"
-    mkdir -m 1777 $state/local
-    hostname head
-    ip link set lo up
-    ip link add br0 type bridge
-    ip addr add 10.77.0.254/24 dev br0
-    ip link set br0 up
-    printf '127.0.0.1 localhost\n10.77.0.254 head\n' >$state/hosts
-    mount --bind $state/hosts /etc/hosts
-
-    cat >$state/bin/on <<'ON'
-#!/bin/sh
-pid=$(cat "/run/cluster/pid/$1") || exit 255
-shift
-exec nsenter -t "$pid" --net --uts --ipc --mount --wdns="$PWD" "$@"
-ON
-    cat >$state/bin/as_user <<'AS'
-#!/bin/sh
-exec setpriv --reuid nobody --regid nogroup --clear-groups env USER=nobody LOGNAME=nobody "$@"
-AS
-    cat >$state/bin/reconfigure <<'RECONFIGURE'
-#!/bin/sh
-printf '%s\n' "$@" >>"$SLURM_CONF" && scontrol reconfigure
-RECONFIGURE
-    chmod +x $state/bin/*
-    export PATH=$state/bin:$PATH TMPDIR=$state/local
-}
-
-start_node() {
-    local node=n$1 address=10.77.0.$1
-    echo "$address $node" >>$state/hosts
-    cat /proc/sys/kernel/random/uuid >"$state/$node.boot_id"
-    # UCX tells hosts apart by boot_id: with a shared one it skips the network.
-    unshare --net --uts --ipc --mount sh -ec "
-        hostname $node
-        mount -t sysfs sys /sys
-        mount -t tmpfs shm /dev/shm
-        mount -t tmpfs local $state/local
-        mkdir $state/local/spool
-        mount --bind $state/$node.boot_id /proc/sys/kernel/random/boot_id
-        echo \$\$ >$state/pid/$node
-        exec sleep infinity" &
-    wait_for test -s "$state/pid/$node"
-    ip link add "$node" type veth peer name lan0 netns $!
-    ip link set "$node" master br0 up
-    on "$node" sh -ec "ip link set lo up; ip addr add $address/24 dev lan0; ip link set lan0 up"
-}
 
 all_idle() { [ "$(sinfo -h -t idle -o %D:%t 2>/dev/null)" = "$count:idle" ]; }
 
@@ -149,10 +79,11 @@ CONF
     wait_for all_idle
 }
 
-start_head
-for i in $(seq "$count"); do start_node "$i"; done
+cat >$state/bin/reconfigure <<'RECONFIGURE'
+#!/bin/sh
+printf '%s\n' "$@" >>"$SLURM_CONF" && scontrol reconfigure
+RECONFIGURE
+chmod +x $state/bin/reconfigure
+start_nodes
 start_slurm
-# Stay as process 1, which reaps orphans, and let Ctrl-C end the cluster.
-trap 'exit 130' INT TERM
-"$@" <&0 &
-wait $!
+run_in_cluster "$@"
