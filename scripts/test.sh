@@ -3,7 +3,7 @@
 #
 #   scripts/test.sh [--all]
 #
-# --all adds the tests on a Slurm cluster, in containers and in a Soft-RoCE guest, which need root
+# --all adds the tests on Slurm and Grid Engine, in containers and in a Soft-RoCE guest, which need root
 # on x86-64.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -17,7 +17,7 @@ case ${1:-} in
 --all)
     # mariadb-server-core has the server's program, and no service that would start it.
     packages+=(slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 lammps gromacs quantum-espresso
-        slurmdbd mariadb-server-core sudo
+        slurmdbd mariadb-server-core libjemalloc2 libdb5.3 libtirpc3 libwrap0 sudo
         podman crun charliecloud-runtime musl-tools
         qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers)
     harness=(--include-ignored)
@@ -30,6 +30,14 @@ case ${1:-} in
 *) echo "usage: $0 [--all]" >&2; exit 2 ;;
 esac
 scripts/setup.sh "${packages[@]}"
+# Unpacked and not installed, since installing them would start their daemons.
+unpacked=$(realpath -m "${CARGO_TARGET_DIR:-target}/tmp/packages")
+if [ "${1:-}" = --all ] && [ ! -e "$unpacked/complete" ]; then
+    mkdir -p "$unpacked"
+    (cd "$unpacked" && apt-get -qq download gridengine-{common,client,master,exec} openssh-server)
+    for file in "$unpacked"/*.deb; do dpkg -x "$file" "$unpacked"; done
+    touch "$unpacked/complete"
+fi
 
 # A test that cannot run here says so. Those lines are repeated at the end, and kept for .ci/run.
 not_run=${CARGO_TARGET_DIR:-target}/not-run.txt

@@ -1,5 +1,6 @@
 //! Runs a scheduler's commands, with a limit on their time.
 
+use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -9,7 +10,9 @@ use anyhow::bail;
 use crate::case::Environment;
 use crate::command;
 use crate::launch;
-use crate::scheduler::{self, Batch, JobId, Question, Record, Refusal, Selection};
+use crate::scheduler::{
+    self, Batch, Detail, JobId, Question, Record, Refusal, Scheduler, Selection,
+};
 
 /// A busy controller may take ten seconds to answer.
 pub(super) const LIMIT: Duration = Duration::from_secs(15);
@@ -18,7 +21,7 @@ pub(super) const LIMIT: Duration = Duration::from_secs(15);
 #[derive(Clone)]
 pub(crate) struct Client {
     pub(super) batch: &'static Batch,
-    environment: Environment,
+    pub(super) environment: Environment,
 }
 
 /// A question that got no answer.
@@ -30,33 +33,79 @@ pub(super) struct Failure {
     message: String,
 }
 
+/// Whether a command's file is this scheduler's. Others have a `qsub` too.
+///
+/// A site may have wrapped it, so the command that lists jobs counts as well.
+pub(super) fn is_its_command(
+    scheduler: &Scheduler,
+    file: &Path,
+    environment: &Environment,
+) -> bool {
+    let Some(batch) = &scheduler.batch else {
+        return false;
+    };
+    let has_mark = |file: &Path| {
+        let mut bytes = Vec::new();
+        let _ = std::fs::File::open(file).and_then(|it| it.take(32 << 20).read_to_end(&mut bytes));
+        let has = |mark: &str| memchr::memmem::find(&bytes, mark.as_bytes()).is_some();
+        batch.marks.iter().any(has)
+    };
+    let lister = || {
+        let name = (batch.queued_jobs)(0, None).words.into_iter().next()?;
+        let beside = Some(file.with_file_name(&name)).filter(|it| it.is_file());
+        beside.or_else(|| command::resolve(&name, environment, Path::new(".")))
+    };
+    batch.marks.iter().next().is_none()
+        || has_mark(file)
+        || lister().is_some_and(|it| has_mark(&it))
+}
+
 impl Client {
     pub(super) fn new(batch: &'static Batch, mut environment: Environment) -> Self {
         (batch.prepare)(&mut environment);
         Self { batch, environment }
     }
 
-    /// The scheduler whose commands are on the path.
-    pub(crate) fn here() -> anyhow::Result<Self> {
+    /// The scheduler whose commands are on the path. Of several, the first with such ids that answers.
+    pub(crate) fn here(id: Option<&str>) -> anyhow::Result<Self> {
         let environment = launch::own_environment();
-        let on_path = |name| command::resolve(name, &environment, Path::new(".")).is_some();
-        let present = scheduler::ALL.iter();
-        let present: Vec<_> = present
-            .filter(|it| it.submit_commands.iter().any(on_path))
-            .collect();
-        if let Some(batch) = present.iter().find_map(|it| it.batch.as_ref()) {
-            return Ok(Self::new(batch, environment));
-        }
-        let known = scheduler::ALL.iter().filter_map(|it| it.batch.as_ref());
-        let known = known.map(|it| it.title).collect::<Vec<_>>().join(" or ");
-        let here = match present.first() {
-            Some(other) => format!("the scheduler here is {}", other.name),
-            None => "its commands are not on PATH".into(),
+        let is_here = |it: &&&Scheduler| {
+            let name = it.submit_commands.iter().next().unwrap_or_default();
+            command::resolve(name, &environment, Path::new("."))
+                .is_some_and(|file| is_its_command(it, &file, &environment))
         };
+        let present = scheduler::ALL.iter().filter(is_here);
+        let reads_id = |it: &Batch| id.is_none_or(|id| (it.parse_id)(id.trim()).is_some());
+        let mut batches: Vec<_> = present.filter_map(|it| it.batch.as_ref()).collect();
+        if batches.iter().any(|it| reads_id(it)) {
+            batches.retain(|it| reads_id(it));
+        }
+        let clients = batches.into_iter();
+        let mut clients: Vec<_> = clients
+            .map(|it| Self::new(it, environment.clone()))
+            .collect();
+        if clients.len() > 1 {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            let runtime = runtime.enable_all().build()?;
+            let answers = |it: &Self| runtime.block_on(it.answers());
+            let at = clients.iter().position(answers).unwrap_or(0);
+            clients.swap(0, at);
+        }
+        if let Some(client) = clients.into_iter().next() {
+            return Ok(client);
+        }
+        let known: Vec<_> = scheduler::ALL.iter().map(|it| it.title).collect();
         bail!(
-            "only jobs of {known} can be looked up, and {here}. \
-             `mpi-doctor explain FILE` reads any job's output"
+            "only jobs of {} can be looked up, and the commands of none of them are on PATH. \
+             `mpi-doctor explain FILE` reads any job's output",
+            known.join(", ")
         )
+    }
+
+    async fn answers(&self) -> bool {
+        let question = (self.batch.queued_jobs)(super::own_uid(), None);
+        let failure = self.ask(question, LIMIT).await.err();
+        failure.is_none_or(|it| it.refusal == Some(Refusal::UnknownJob))
     }
 
     /// Reads an id as the user typed it.
@@ -64,9 +113,10 @@ impl Client {
         let Some(id) = (self.batch.parse_id)(text.trim()) else {
             let text = crate::command::quote(text);
             bail!(
-                "{text} is not the id of a {} job, such as 1234 or 1234_7. \
+                "{text} is not the id of a {} job, such as {}. \
                  `mpi-doctor explain FILE` reads a job's output",
-                self.batch.title
+                self.batch.title,
+                self.batch.example_ids
             );
         };
         Ok(id)
@@ -94,7 +144,10 @@ impl Client {
                 return Err(failure(Some(Refusal::Unreachable), what));
             }
         };
-        if output.status.success() {
+        // Some say "no" with their status as well as in their answer.
+        let has_answered =
+            self.batch.access.is_some() && output.stderr.is_empty() && !output.stdout.is_empty();
+        if output.status.success() || has_answered {
             return Ok((question.read)(&String::from_utf8_lossy(&output.stdout)));
         }
         let said = String::from_utf8_lossy(&output.stderr);
@@ -107,10 +160,21 @@ impl Client {
 
     /// A job's records in the queue. There are none if the queue does not know it.
     pub(super) async fn queued(&self, id: &JobId) -> Result<Vec<Record>, Failure> {
-        match self.ask((self.batch.queued_job)(id), LIMIT).await {
-            Err(failure) if failure.refusal == Some(Refusal::UnknownJob) => Ok(Vec::new()),
-            answer => answer,
+        let records = match self.ask((self.batch.queued_job)(id), LIMIT).await {
+            Err(failure) if failure.refusal == Some(Refusal::UnknownJob) => Vec::new(),
+            answer => answer?,
+        };
+        Ok(self.refine(records, self.batch.details).await)
+    }
+
+    /// Records with the answers to further questions. One that gets none leaves them as they are.
+    pub(super) async fn refine(&self, mut records: Vec<Record>, details: &[Detail]) -> Vec<Record> {
+        for detail in details {
+            if let Some(question) = detail(&records) {
+                records = self.ask(question, LIMIT).await.unwrap_or(records);
+            }
         }
+        records
     }
 
     /// Asks accounting, in the newest form that it understands.
@@ -119,9 +183,19 @@ impl Client {
         selection: &Selection,
         limit: Duration,
     ) -> Result<Vec<Record>, Failure> {
-        let mut answer = Ok(Vec::new());
+        let mut answer = Err(Failure {
+            refusal: Some(Refusal::NoAccounting),
+            message: self.batch.title.into(),
+        });
         for question in (self.batch.recorded_jobs)(selection) {
-            answer = self.ask(question, limit).await;
+            answer = match self.ask(question, limit).await {
+                Err(it)
+                    if it.refusal == Some(Refusal::UnknownJob) && self.batch.access.is_some() =>
+                {
+                    Ok(Vec::new())
+                }
+                other => other,
+            };
             if !matches!(&answer, Err(it) if it.refusal == Some(Refusal::UnknownForm)) {
                 break;
             }
@@ -146,6 +220,7 @@ impl Failure {
     pub(super) fn of_accounting(&self) -> String {
         match self.refusal {
             Some(Refusal::AccountingOff) => "accounting is off on this cluster".into(),
+            Some(Refusal::NoAccounting) => format!("no such accounting of {self} can be read"),
             Some(Refusal::Unreachable) => format!("accounting does not answer ({self})"),
             _ => format!("accounting could not be asked ({self})"),
         }

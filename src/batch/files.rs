@@ -1,6 +1,6 @@
 //! A job's script and output files, which may have changed or gone since it ran.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -30,6 +30,7 @@ pub(crate) fn add_files(client: &Client, record: &mut Record, script: Option<Str
         return record.job.gaps.push(gap.into());
     }
     let (path, arguments) = (batch.script_file)(record).unzip();
+    let path = path.filter(|path| !path.is_empty());
     let mut script = script.map(|text| Script {
         text,
         ..Script::default()
@@ -49,11 +50,40 @@ pub(crate) fn add_files(client: &Client, record: &mut Record, script: Option<Str
     let unquoted = path.as_ref().filter(|_| text.is_none());
     let unquoted = unquoted.and_then(|path| read_text(Path::new(path)).ok());
     record.job.output_files = (batch.output_files)(record, text.or(unquoted.as_deref()));
+    if record.appends {
+        note_earlier_output(record);
+    }
+    if record.job.output_files.is_empty() {
+        let gap = "No output file of the job is known. `mpi-doctor explain FILE` reads one.";
+        record.job.gaps.push(gap.into());
+    }
     record.job.script = script.map(|script| Script {
         path,
         arguments: arguments.unwrap_or_default(),
         ..script
     });
+}
+
+/// Notes where the job's own output starts in files that it adds to, or that this is not known.
+fn note_earlier_output(record: &mut Record) {
+    let job = &mut record.job;
+    let size = |file: &String| Some(record.earlier_output.iter().find(|it| it.0 == *file)?.1);
+    let is_older = |file: &&String| {
+        let made = std::fs::metadata(file).and_then(|about| about.created());
+        let made = made.ok().and_then(|it| Timestamp::try_from(it).ok());
+        let times = made.zip(second(job.submitted.as_ref()));
+        size(file).is_none() && times.is_some_and(|(made, submitted)| made.as_second() < submitted)
+    };
+    let older = job.output_files.iter().filter(is_older);
+    let gaps: Vec<_> = older
+        .map(|file| format!("{file} is older than the job, which added to it, so it may hold other jobs' output too."))
+        .collect();
+    job.gaps.extend(gaps);
+    let sizes = job.output_files.iter().map(|file| size(file).unwrap_or(0));
+    job.earlier_output_bytes = sizes.collect();
+    if job.earlier_output_bytes.iter().all(|&size| size == 0) {
+        job.earlier_output_bytes.clear();
+    }
 }
 
 /// The script as its file has it now. A gap says so, or why there is none.
@@ -86,7 +116,8 @@ fn script_from_file(path: Option<&str>, record: &mut Record) -> Option<Script> {
             return None;
         }
     };
-    let changed = second(job.submitted.as_ref()).is_none_or(|submitted| written > submitted);
+    let changed = second(job.submitted.as_ref())
+        .is_none_or(|submitted| written > submitted + record.time_error);
     job.gaps.push(match changed {
         true => format!(
             "{why}. This is {path} as it is now, and it has changed since the job was submitted."
@@ -106,9 +137,9 @@ fn script_from_file(path: Option<&str>, record: &mut Record) -> Option<Script> {
 pub(crate) fn read_output(job: &mut BatchJob, watchlist: Watchlist) -> (Output, Vec<String>) {
     let (mut readable, mut unread) = (Vec::new(), Vec::new());
     let has_run = job.started.is_some() || job.state == JobState::Unknown;
-    for file in job.output_files.iter().filter(|_| has_run) {
+    for (at, file) in job.output_files.iter().enumerate().filter(|_| has_run) {
         match check(Path::new(file), job) {
-            Ok(()) => readable.push(file),
+            Ok(()) => readable.push((file, job.earlier_output_bytes.get(at).copied().unwrap_or(0))),
             Err(why) => unread.push(format!("The output file {file} {why}.")),
         }
         let folder = Path::new(file).parent();
@@ -116,9 +147,36 @@ pub(crate) fn read_output(job: &mut BatchJob, watchlist: Watchlist) -> (Output, 
             job.missing_output_folder = Some(folder.to_string_lossy().into());
         }
     }
-    let output = log::read_paths(&readable, watchlist, &mut |_| {});
+    let output = match readable.iter().all(|&(_, earlier)| earlier == 0) {
+        true => {
+            let files = Vec::from_iter(readable.iter().map(|&(file, _)| file));
+            log::read_paths(&files, watchlist, &mut |_| {}).map_err(|it| it.to_string())
+        }
+        false => read_after(&readable, watchlist).map_err(|it| it.to_string()),
+    };
     let output = output.map_err(|error| unread.push(format!("The output was not read: {error}.")));
     (output.unwrap_or_default(), unread)
+}
+
+/// Reads files with their first bytes blanked, so that each line keeps its number.
+fn read_after(files: &[(&String, u64)], watchlist: Watchlist) -> std::io::Result<Output> {
+    let names = files.iter().map(|&(name, _)| name.clone());
+    let mut collector = log::Collector::new(names.collect(), watchlist);
+    for (source, &(name, earlier)) in files.iter().enumerate() {
+        let mut file = std::fs::File::open(name)?;
+        // A file that has shrunk was begun anew.
+        let size = file.metadata()?.len();
+        let mut to_blank = if earlier <= size { earlier as usize } else { 0 };
+        let mut buffer = vec![0; 1 << 16];
+        while let count @ 1.. = file.read(&mut buffer)? {
+            let (old, new) = buffer[..count].split_at(to_blank.min(count));
+            let breaks = vec![b'\n'; memchr::memchr_iter(b'\n', old).count()];
+            collector.feed(source, &breaks);
+            collector.feed(source, new);
+            to_blank -= old.len();
+        }
+    }
+    Ok(collector.finish())
 }
 
 /// Why a file does not count as the job's output.

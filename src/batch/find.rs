@@ -8,9 +8,9 @@ use anyhow::{anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 
 use super::client::{Client, LIMIT};
-use super::{OWN_JOB_NAME, files, own_uid};
+use super::{files, notes, own_uid};
 use crate::case::{BatchJob, JobState, Partition, TaskGroup, WaitKind, ranges};
-use crate::scheduler::{JobId, Record, Selection};
+use crate::scheduler::{Batch, JobId, OWN_JOB_NAME, Record, Selection};
 
 /// How long accounting is waited for when it can only add to what the queue has said.
 const BRIEF_LIMIT: Duration = Duration::from_secs(3);
@@ -70,9 +70,8 @@ impl Found {
         })
     }
 
-    /// The id that its processes have in their environment.
-    pub(crate) fn number(&self) -> u64 {
-        self.record.number
+    pub(crate) fn record(&self) -> &Record {
+        &self.record
     }
 
     pub(crate) fn job(&self) -> &BatchJob {
@@ -180,11 +179,11 @@ impl Client {
         self.find_submitted(id, None).await
     }
 
-    /// As `find`, for a job whose submit line may be known.
+    /// As `find`, for a job of which `told` has what was seen as it was submitted.
     pub(super) async fn find_submitted(
         &self,
         id: &JobId,
-        line: Option<&[String]>,
+        told: Option<&Record>,
     ) -> anyhow::Result<Found> {
         let mut queued = self.queued(id).await;
         let is_completing = |records: &Vec<Record>| records.iter().all(|it| it.completing);
@@ -214,17 +213,23 @@ impl Client {
         } else {
             BRIEF_LIMIT
         };
-        let recorded = match line {
+        let recorded = match told {
             Some(_) if !queued.is_empty() => Ok(Vec::new()),
             _ => self.recorded(&Selection::Job(id.clone()), limit).await,
         };
         let unrecorded = recorded.as_ref().err().map(|it| it.of_accounting());
-        let records = merge(queued, recorded.unwrap_or_default());
+        let mut records = merge(queued, recorded.unwrap_or_default());
+        if let Some(access) = &self.batch.access {
+            records = self.refine(records, access.reasons).await;
+            notes::apply(self.batch, id, told, &mut records, silence.is_none());
+        }
         let Some(mut found) = Found::new(id, records.clone()) else {
             bail!(self.not_found(id, silence, unrecorded));
         };
         let job = &mut found.record.job;
-        job.submit_line = line.unwrap_or_default().to_vec();
+        if let Some(told) = told {
+            job.submit_line.clone_from(&told.job.submit_line);
+        }
         if let Some(silence) = silence {
             job.gaps
                 .push(format!("{silence}, so this is what accounting last heard."));
@@ -233,10 +238,15 @@ impl Client {
                 "The controller does not know the job, so its state may be out of date.".into(),
             );
         }
-        if let Some(unrecorded) = unrecorded.filter(|_| !job.array.is_empty()) {
+        if let Some(unrecorded) =
+            unrecorded.filter(|_| !job.array.is_empty() && self.batch.access.is_none())
+        {
             job.gaps.push(format!(
                 "Tasks that the controller has forgotten are not counted: {unrecorded}."
             ));
+        }
+        if let Some(access) = self.batch.access.as_ref().filter(|_| !job.foreign) {
+            (access.search_files)(&mut found.record);
         }
         let partition = self.partition(&found.record).await;
         found.script = self.script(&found.record).await;
@@ -273,15 +283,18 @@ impl Client {
     }
 
     fn not_found(&self, id: &JobId, silence: Option<String>, unrecorded: Option<String>) -> String {
-        let title = self.batch.title;
+        let Batch { title, forgets, .. } = self.batch;
         let what = match (silence, unrecorded) {
+            (None, None) if !self.batch.accounting_lag.is_zero() => format!(
+                "{title} knows no job {id}, in the queue or in accounting, which hears of a job some \
+                 seconds after its end"
+            ),
             (None, None) => format!(
                 "{title} knows no job {id}, in the queue or in accounting. \
                  Some sites hide other users' jobs"
             ),
             (None, Some(unrecorded)) => format!(
-                "{title}'s controller knows no job {id}: it forgets a job some minutes after its end, \
-                 and {unrecorded}"
+                "{title}'s controller knows no job {id}: it forgets a job {forgets}, and {unrecorded}"
             ),
             (Some(silence), None) => format!("{silence}, and accounting knows no job {id}"),
             (Some(silence), Some(unrecorded)) => format!("{silence}, and {unrecorded}"),
@@ -297,17 +310,15 @@ impl Client {
         if !of_nodes.contains(&kind) && ![PartitionTimeLimit, PartitionLimit].contains(&kind) {
             return None;
         }
-        let question = record.queued.then(|| (self.batch.partition)(record))?;
+        let question = record.queued.then(|| (self.batch.partition)(record))??;
         self.ask(question, LIMIT).await.ok()?
     }
 
     async fn script(&self, record: &Record) -> Option<String> {
-        let question = match record {
-            _ if record.interactive => return None,
-            _ if record.queued => (self.batch.queued_script)(record),
-            _ => (self.batch.recorded_script)(record),
-        };
-        self.ask(question, LIMIT).await.ok()?
+        if record.interactive || record.script.is_some() {
+            return record.script.clone();
+        }
+        self.ask((self.batch.script)(record)?, LIMIT).await.ok()?
     }
 
     /// The user's recent jobs, the latest first. There is at least one.

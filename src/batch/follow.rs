@@ -34,6 +34,7 @@ pub(crate) struct Follower<'a> {
     may_ask_partition: bool,
     completing_since: Option<Instant>,
     silent_since: Option<Instant>,
+    forgotten_since: Option<Instant>,
     /// Whether nothing more can be learnt.
     lost: bool,
 }
@@ -58,6 +59,7 @@ impl<'a> Follower<'a> {
             may_ask_partition: true,
             completing_since: None,
             silent_since: None,
+            forgotten_since: None,
             lost: false,
         };
         follower.note_answer();
@@ -113,6 +115,16 @@ impl<'a> Follower<'a> {
         self.tail.watch(files, self.is_running());
     }
 
+    /// Whether accounting has yet to hear of the end of a job that has left the queue.
+    fn accounting_lags(&mut self, recorded: &[Record]) -> bool {
+        let is_recorded = |seen: &Record| {
+            let is_it = |it: &Record| it.job.id == seen.job.id && it.is_same_job(seen);
+            seen.job.state.has_ended() || recorded.iter().any(is_it)
+        };
+        let since = self.forgotten_since.get_or_insert_with(Instant::now);
+        since.elapsed() < self.client.batch.accounting_lag && !self.records.iter().all(is_recorded)
+    }
+
     async fn ask(&mut self) {
         let queued = match self.client.queued(&self.found.id).await {
             Ok(queued) => queued,
@@ -134,6 +146,13 @@ impl<'a> Follower<'a> {
             let job = Selection::Job(self.found.id.clone());
             records = self.client.recorded(&job, LIMIT).await.unwrap_or_default();
             records.retain(|it| it.job.state.has_ended());
+            if self.accounting_lags(&records) {
+                return;
+            }
+        }
+        if self.client.batch.access.is_some() {
+            let earlier = &self.found.record;
+            records.iter_mut().for_each(|it| it.add_earlier(earlier));
         }
         let mut earlier = self.records.clone();
         for record in &mut earlier {

@@ -1,11 +1,13 @@
 //! Jobs in a scheduler's queue: submit one, find it, follow it, and read what it left.
 //!
-//! Nothing here knows a particular scheduler, and nothing here changes or cancels a job.
+//! Nothing here knows a particular scheduler, and nothing here changes or cancels a job of the user's.
 
 mod client;
 mod files;
 mod find;
 mod follow;
+mod notes;
+mod own_job;
 mod pace;
 mod submit;
 mod time;
@@ -16,9 +18,6 @@ pub(crate) use find::Found;
 pub(crate) use follow::Follower;
 pub(crate) use submit::{Submission, Submitted, Waiting};
 pub(crate) use time::parse_time;
-
-/// The name of the jobs that mpi-doctor itself asks for.
-const OWN_JOB_NAME: &str = "mpi-doctor";
 
 fn own_uid() -> u32 {
     nix::unistd::getuid().as_raw()

@@ -13,11 +13,11 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 
-use super::client::{Client, LIMIT};
+use super::client::{Client, LIMIT, is_its_command};
 use super::{Found, own_uid};
 use crate::case::{Environment, Run};
 use crate::launch::batch_hook;
-use crate::scheduler::{self, Batch, JobId, Refusal, SubmitLine};
+use crate::scheduler::{self, JobId, Record, Refusal, ScriptSource, SubmitLine};
 use crate::{command, launch};
 
 /// A command that prints no id, or only when the job has ended, is looked for after this time.
@@ -32,8 +32,8 @@ pub(crate) struct Submission {
     environment: Environment,
     /// The position in `words` of the submit command, after prefixes such as `env`.
     position: usize,
-    /// The words from there on, as the user typed them.
-    typed: Vec<String>,
+    /// What is known of the job before it is submitted.
+    told: Record,
     line: SubmitLine,
     pub(crate) client: Client,
 }
@@ -59,28 +59,34 @@ impl Submission {
     pub(crate) fn new(typed: &[OsString]) -> Option<Self> {
         let words = launch::lossy(typed);
         let position = command::prefixes_length(&words).ok()?;
-        let (name, arguments) = words.get(position..)?.split_first()?;
-        let submits =
-            |it: &&&scheduler::Scheduler| it.submit_commands.has(command::base_name(name));
-        let batch: &Batch = scheduler::ALL.iter().find(submits)?.batch.as_ref()?;
+        let submit_line = words.get(position..).filter(|it| scheduler::submits(it))?;
+        let name = submit_line.first()?;
         let plan = launch::plan_here(&words);
+        let folder = Path::new(&plan.folder);
         let mut of_questions = plan.after_prefixes(plan.environment.clone());
-        let line = (batch.read_submit_line)(arguments, &of_questions, Path::new(&plan.folder));
+        let file = command::resolve(name, &of_questions, folder).unwrap_or_default();
+        let (batch, arguments) = scheduler::ALL.iter().find_map(|it| {
+            let is_first = it.submit_words().first()? == command::base_name(name);
+            let arguments = it.submit_arguments(submit_line).filter(|_| is_first)?;
+            is_its_command(it, &file, &of_questions).then_some((it.batch.as_ref()?, arguments))
+        })?;
+        let line = (batch.read_submit_line)(arguments, &of_questions, folder);
+        if line.interactive {
+            return None;
+        }
         // The scheduler's other commands are beside this one.
         if let Some((folder, _)) = name.rsplit_once('/') {
             *of_questions.entry("PATH".into()).or_default() += &format!(":{folder}");
         }
         let (mut hooked, mut environment) = (typed.to_vec(), launch::own_environment());
-        batch_hook::add(
-            &mut hooked[position..],
-            &mut environment,
-            batch.wrapping_option,
-        );
+        if let Some(option) = batch.wrapping_option {
+            batch_hook::add(&mut hooked[position..], &mut environment, option);
+        }
         Some(Self {
             words: hooked,
             environment,
             position,
-            typed: words[position..].to_vec(),
+            told: told(submit_line, &line, &plan.folder),
             line,
             client: Client::new(batch, of_questions),
         })
@@ -176,6 +182,9 @@ impl Submission {
 
     /// The job that the command's session has submitted.
     async fn look_up(&self, session: Option<u32>, began: Timestamp) -> Option<JobId> {
+        if self.client.batch.access.is_some() {
+            return None;
+        }
         // A session's number is used again in time, and clocks differ.
         let earliest = format!("{:.0}", began - SignedDuration::from_mins(2));
         let named = self.line.clusters.iter().map(|name| Some(name.as_str()));
@@ -197,8 +206,31 @@ impl Submission {
 
     /// The job that was submitted. Its submit line is known better than its scheduler knows it.
     pub(crate) async fn find(&self, id: &JobId) -> anyhow::Result<Found> {
-        self.client.find_submitted(id, Some(&self.typed)).await
+        self.client.find_submitted(id, Some(&self.told)).await
     }
+}
+
+/// What a job's scheduler may not keep: its line, its script as it is now, and what its files hold.
+fn told(words: &[String], line: &SubmitLine, folder: &str) -> Record {
+    let mut record = Record::default();
+    (record.job.submit_line, record.job.submitted_in) = (words.to_vec(), Some(folder.into()));
+    record.script_call = match &line.script {
+        Some(ScriptSource::File(call)) => Some(call.clone()),
+        Some(ScriptSource::StandardInput) => {
+            scheduler::redirected_input().map(|it| (it, Vec::new()))
+        }
+        None => None,
+    };
+    let path = record.script_call.as_ref().map(|(path, _)| Path::new(path));
+    record.script = path.and_then(|path| command::read_text(path).ok());
+    let size = |file: &String| {
+        let kept = std::fs::metadata(file)
+            .ok()
+            .filter(|_| !line.replaces_output);
+        (file.clone(), kept.map_or(0, |it| it.len()))
+    };
+    record.earlier_output = line.output_files.iter().map(size).collect();
+    record
 }
 
 impl Waiting {

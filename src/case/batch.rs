@@ -35,6 +35,8 @@ names! {
         BeginTime = "begin-time",
         /// The limit that its array sets on tasks that run at once.
         ArrayLimit = "array-limit",
+        /// By whom is not known.
+        Held = "held",
         HeldByUser = "held-by-user",
         HeldByAdmin = "held-by-admin",
         HeldAfterFailure = "held-after-failure",
@@ -78,6 +80,9 @@ records! {
         pub partition: String,
         /// How many nodes it has, or asks for.
         pub node_count: usize,
+        /// How many ranks it has room for, where a scheduler counts that.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub slot_count: Option<usize>,
         pub time_limit_minutes: Option<u64>,
         /// In RFC 3339, as are `started` and `ended`.
         pub submitted: Option<String>,
@@ -89,8 +94,14 @@ records! {
         pub host: Option<String>,
         /// The folder in which the script starts.
         pub folder: String,
+        /// The folder from which it was submitted, if the scheduler says.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub submitted_in: Option<String>,
         /// The files that take its standard output and standard error.
         pub output_files: Vec<String>,
+        /// How many bytes each of them held before the job, which adds to them.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub earlier_output_bytes: Vec<u64>,
         /// The folder of one of those files, if it does not exist.
         pub missing_output_folder: Option<String>,
         /// The command that submitted it, if that is known.
@@ -203,6 +214,7 @@ impl BatchJob {
             let folder = path?.strip_suffix(typed)?.trim_end_matches("./");
             folder.strip_suffix('/').filter(|folder| !folder.is_empty())
         });
+        let folder = self.submitted_in.as_deref().or(folder);
         folder.unwrap_or(&self.folder).into()
     }
 }

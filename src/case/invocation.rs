@@ -57,6 +57,9 @@ records! {
         pub prefix: Vec<String>,
         /// The launcher as typed. Empty for a singleton.
         pub launcher: String,
+        /// The word that makes a launcher of a command that does many things, such as `run`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub verb: Option<String>,
         /// The launcher's file.
         pub launcher_path: Option<String>,
         pub options: Vec<LauncherOption>,

@@ -45,6 +45,10 @@ impl Node {
         let mut traits = self.traits();
         // Open MPI 5 adds to the library path on other nodes. What it leads to is compared anyway.
         traits.remove("setting LD_LIBRARY_PATH");
+        // Some schedulers make one on each node, which Hydra unsets on its own.
+        if self.system.scheduler.is_some() {
+            traits.remove("setting TMPDIR");
+        }
         traits
     }
 

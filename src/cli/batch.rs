@@ -22,7 +22,7 @@ pub(super) fn show(id: Option<&str>, read_only: bool, options: &Options) -> anyh
         !(read_only && options.verify),
         "--verify starts trials, which --read-only forbids: leave out one of them"
     );
-    let client = Client::here()?;
+    let client = Client::here(id)?;
     let id = id.map(|id| client.parse_id(id)).transpose()?;
     let mut session = job::session(&[], false, options);
     let report = signals::until_stopped(!options.wants_tui(), async |stop| {

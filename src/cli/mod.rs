@@ -63,6 +63,9 @@ fn run_helper() -> Option<ExitCode> {
         "__record" => Some(crate::launch::with_room(|| {
             crate::session::recorder::record_main(&rest)
         })),
+        "__trials" => Some(crate::launch::with_room(|| {
+            crate::session::trial_job::trials_main(&words())
+        })),
         "__ranks" => Some(crate::collect::running::ranks_main(&words())),
         "__rank" => Some(crate::launch::rank_main(&rest)),
         "__enter" => Some(crate::launch::enter_main(&rest)),

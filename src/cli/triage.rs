@@ -67,7 +67,7 @@ fn failed_jobs(
         since < until,
         "the span from {since:.0} to {until:.0} is empty"
     );
-    let client = Client::here()?;
+    let client = Client::here(None)?;
     let records = {
         // Not `until_stopped`, whose handlers would keep Ctrl-C from ending the reading that follows.
         let runtime = tokio::runtime::Builder::new_current_thread()

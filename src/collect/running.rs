@@ -1,4 +1,4 @@
-//! Reads a running batch job from outside, in a step beside its ranks, and never disturbs it.
+//! Reads a running batch job from outside, in a step or a login beside its ranks, and never disturbs it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
@@ -8,61 +8,103 @@ use procfs::process::Process;
 use tokio_util::sync::CancellationToken;
 
 use crate::case::{Case, Ending, Invocation, RankGroup, RankState, Run, SilentNodes, ranges};
+use crate::command::{self, Plan};
 use crate::launch::sampling::{self, Sample};
 use crate::launch::{self, Launch, Reporter, TOKEN_PLACEHOLDER, payload};
 use crate::probe::{self, Request};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Marks, Record, Scheduler};
 
 /// Younger ranks may simply not be through MPI_Init yet.
 const STALLED_AFTER_SECONDS: u64 = 10;
+/// The most nodes that are logged in to.
+const MOST_BY_SSH: usize = 32;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
-/// Adds the ranks' state, stacks, settings and libraries to a case. An error says why there are none.
-///
-/// `job_id` is the id that the job's processes have in their environment.
-pub(crate) async fn add_ranks(
-    case: &mut Case,
-    scheduler: &Scheduler,
-    job_id: &str,
-    hosts: &str,
-    cancel: &CancellationToken,
-) -> Result<(), String> {
+/// The node's name for itself, and the sets of variables one of which a job's processes have.
+type Orders = (Option<String>, Vec<Vec<(String, String)>>);
+
+/// What runs `__ranks` on some nodes of a job.
+fn entry(scheduler: &Scheduler, record: &Record, hosts: &[String]) -> Result<Plan, String> {
+    let agent = |node_variable: Option<&str>, marks: Vec<Marks>| {
+        let orders = payload::encode(&(node_variable, marks));
+        [
+            launch::own_path(),
+            "__ranks".into(),
+            TOKEN_PLACEHOLDER.into(),
+            orders,
+        ]
+    };
+    if let Some(access) = scheduler.batch.as_ref().and_then(|it| it.access.as_ref()) {
+        let [tool, mode, token, orders] = agent(None, (access.process_marks)(record));
+        let words = match (access.enter)(&record.job) {
+            Some(command) => [command, vec![tool, mode, token, orders]].concat(),
+            None => {
+                let script = r#"line="$0 $1 '$2' $3"; shift 3
+                    for host; do ssh -n -oBatchMode=yes -oConnectTimeout=10 -- "$host" "$line" & done; wait"#;
+                let tool = command::quote(&tool).into_owned();
+                let start = ["/bin/sh", "-c", script, &tool, &mode, &token, &orders];
+                let hosts = hosts.iter().take(MOST_BY_SSH).cloned();
+                start.map(String::from).into_iter().chain(hosts).collect()
+            }
+        };
+        return Ok(launch::plan_here(&words));
+    }
     let (launcher, access) = scheduler
         .launcher
         .zip(scheduler.node_access.as_ref())
         .ok_or("this scheduler cannot start a task in a running job")?;
-    let hosts = ranges::expand_hosts(hosts);
-    let orders = payload::encode(&(launcher.node_variable, access.job_variable, job_id));
-    let words = [
-        launch::own_path(),
-        "__ranks".into(),
-        TOKEN_PLACEHOLDER.into(),
-        orders,
-    ];
-    let mut plan = launch::plan_here(&Vec::from_iter(
-        launcher
-            .commands
-            .iter()
-            .take(1)
-            .map(String::from)
-            .chain(words.clone()),
-    ));
+    let job_id = record.number.to_string();
+    let marks = vec![vec![(access.job_variable, job_id.clone())]];
+    let words = agent(launcher.node_variable, marks);
+    let command = launcher.commands.iter().take(1).map(String::from);
+    let mut plan = launch::plan_here(&Vec::from_iter(command.chain(words.clone())));
     // Those of another job, in which we may be running, would steer the step.
     plan.environment.retain(|name, _| {
         !crate::scheduler::is_own_variable(name) || access.site_variables.has(name)
     });
-    let plan = plan.on_each_node(&hosts, &words, Some(job_id))?;
+    plan.on_each_node(hosts, &words, Some(&job_id))
+}
+
+/// Adds the ranks' state, stacks, settings and libraries to a case. An error says why there are none.
+///
+/// Gives a sentence if they may be only some of the ranks.
+pub(crate) async fn add_ranks(
+    case: &mut Case,
+    scheduler: &Scheduler,
+    record: &Record,
+    cancel: &CancellationToken,
+) -> Result<Option<String>, String> {
+    let hosts = ranges::expand_hosts(&record.job.hosts);
+    let plan = entry(scheduler, record, &hosts)?;
     let launched = launch::run(&Launch::of_helper(&plan, TIME_LIMIT), cancel, &|_| {}).await;
     let launched = launched.map_err(|error| format!("{error:#}"))?;
     let silent: Vec<_> = hosts
         .iter()
-        .filter(|host| !launched.answers.hosts.contains(*host))
+        .filter(|host| {
+            !launched
+                .answers
+                .hosts
+                .iter()
+                .any(|it| ranges::same_host(it, host))
+        })
         .collect();
     let reason = launched
         .output
         .lines
         .first()
         .map_or("no answer", |line| &line.text);
+    // Where a launcher logs in by itself, its ranks need not have the job's variables.
+    let has_ranks = |host: &str| {
+        launched
+            .answers
+            .samples
+            .iter()
+            .any(|it| ranges::same_host(&it.host, host))
+    };
+    let bare = hosts
+        .iter()
+        .filter(|host| scheduler.node_access.is_none() && !has_ranks(host));
+    let bare = ranges::fold_hosts(bare);
     if silent.len() == hosts.len() {
         return Err(reason.into());
     } else if !silent.is_empty() {
@@ -80,14 +122,15 @@ pub(crate) async fn add_ranks(
     }
     let runs = launches
         .values()
-        .map(|samples| run_of(samples, silent.is_empty()));
+        .map(|samples| run_of(samples, silent.is_empty() && bare.is_empty()));
     let run = runs.max_by_key(|run| (run.ending == Ending::Hung, run.rank_count()));
     case.run = Some(run.ok_or("no rank is running at the moment")?);
     super::add_nodes(case, launched.nodes);
     if let Some(plan) = launched.answers.launch {
         super::add_launch(case, &plan).await;
     }
-    Ok(())
+    Ok((!bare.is_empty())
+        .then(|| format!("No rank of the job was seen on {bare}, so it may have more.")))
 }
 
 /// What the samples of one launch show. `whole` is whether every node answered.
@@ -172,15 +215,26 @@ pub(crate) fn ranks_main(arguments: &[String]) -> ExitCode {
     let [token, orders] = arguments else {
         return ExitCode::FAILURE;
     };
-    let Some((node_variable, variable, job_id)) =
-        payload::decode::<(Option<String>, String, String)>(orders)
-    else {
+    let Some((node_variable, marks)) = payload::decode::<Orders>(orders) else {
         return ExitCode::FAILURE;
     };
     let reporter = Reporter::new(token, node_variable.as_deref());
-    let ranks = sampling::ranks_marked(&variable, &job_id, reporter.host());
+    let marked = marks.iter().filter_map(|set| {
+        let ((variable, value), others) = set.split_first()?;
+        let mut ranks = sampling::ranks_marked(variable, value, reporter.host());
+        ranks.retain(|rank| {
+            let has = |(name, value): &(String, String)| {
+                launch::environment_of(rank.pid).get(name) == Some(value)
+            };
+            others.iter().all(has)
+        });
+        Some((variable, value, ranks))
+    });
+    let Some((variable, job_id, ranks)) = marked.min_by_key(|(.., ranks)| ranks.is_empty()) else {
+        return ExitCode::FAILURE;
+    };
     reporter.send_samples(sampling::sample(&ranks, reporter.host()));
-    if let Some(plan) = sampling::launch_marked(&variable, &job_id) {
+    if let Some(plan) = sampling::launch_marked(variable, job_id) {
         reporter.send_running_launch(plan);
     }
     let with_mpi = ranks

@@ -354,7 +354,7 @@ impl Plan {
         }
         let invocation = &mut self.invocation;
         invocation.family = new.family;
-        invocation.launcher = command.into();
+        (invocation.launcher, invocation.verb) = (command.into(), None);
         invocation.launcher_path = file.map(|file| file.to_string_lossy().into());
         // The line may have been written for the new launcher all along.
         let words = [

@@ -41,11 +41,13 @@ pub(super) fn invocation(
     }
     if let Some((first, rest)) = words.split_first() {
         let file = lookup::resolve(first, environment, folder);
-        if let Some(launcher) = launcher::identify(first, file.as_deref()) {
+        let with_verb = scheduler::launcher_with_verb(words, environment);
+        if let Some(launcher) = with_verb.or_else(|| launcher::identify(first, file.as_deref())) {
             invocation.family = launcher.family;
             invocation.launcher = first.clone();
             invocation.launcher_path = file.map(|file| file.to_string_lossy().into());
-            words = rest;
+            invocation.verb = with_verb.and(rest.first().cloned());
+            words = &rest[invocation.verb.iter().len()..];
         }
     }
     split_options(&mut invocation, words);
@@ -89,10 +91,7 @@ pub(super) fn sections(invocation: &Invocation) -> Result<Vec<Part>, String> {
         let program = words.first().map_or("", |word| lookup::base_name(word));
         return if invocation.family != LauncherFamily::Singleton {
             Err(format!("the options of {launcher} are not known"))
-        } else if scheduler::ALL
-            .iter()
-            .any(|it| it.submit_commands.has(program))
-        {
+        } else if scheduler::submits(words) {
             Err(format!("{program} hands the job to a scheduler"))
         } else {
             Ok(vec![part(0, 0, words.len(), Vec::new())?])

@@ -99,6 +99,7 @@ impl Plan {
         let invocation = &self.invocation;
         let mut words = invocation.prefix.clone();
         words.extend(Some(invocation.launcher.clone()).filter(|launcher| !launcher.is_empty()));
+        words.extend(invocation.verb.clone());
         words.extend(LauncherOption::line(&invocation.options));
         words.extend(self.operands());
         words

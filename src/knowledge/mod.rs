@@ -43,7 +43,7 @@ pub(crate) fn merged_into(id: &str) -> Option<&'static str> {
 }
 
 /// Where rules come from, beside the site's and the user's folders.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Sources {
     /// From `--knowledge`.
     pub(crate) folders: Vec<PathBuf>,
@@ -73,13 +73,17 @@ pub(crate) struct Knowledge {
     /// The path and text of each file of named fixes and patterns.
     pub(crate) definitions: Vec<(String, Cow<'static, str>)>,
     pub(crate) index: Index,
+    pub(crate) sources: Sources,
 }
 
 impl Knowledge {
     /// Loads every rule that is sound. A broken one costs only itself.
     pub(crate) fn load(sources: &Sources) -> Self {
         let folders = folders::in_force(&sources.folders);
-        Self::from_folders(!sources.without_built_in, &folders)
+        Self {
+            sources: sources.clone(),
+            ..Self::from_folders(!sources.without_built_in, &folders)
+        }
     }
 
     /// Only these rules, each a path and a text.

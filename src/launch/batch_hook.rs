@@ -44,6 +44,26 @@ pub(crate) fn folder() -> Option<PathBuf> {
     Some(cache?.join("mpi-doctor/jobs"))
 }
 
+/// That folder, made if need be, and without old records.
+pub(crate) fn tidy_folder() -> Option<PathBuf> {
+    let folder = folder()?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .ok()?;
+    for entry in folder.read_dir().ok()?.flatten() {
+        let age = entry
+            .metadata()
+            .ok()
+            .and_then(|file| file.modified().ok()?.elapsed().ok());
+        if age > Some(KEPT_FOR) && entry.path().extension().is_some_and(|it| it != "so") {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+    Some(folder)
+}
+
 fn hook(environment: &Environment, bash_env: Option<Option<String>>) -> String {
     let orders = Orders {
         outer_job: scheduler::job(environment).map(|(_, id)| id.clone()),
@@ -129,22 +149,8 @@ fn start_up_file(orders: Orders) -> Option<PathBuf> {
     // Any bash with this variable comes here, such as a site's wrapper of the submitting command.
     let (scheduler, id) =
         scheduler::job(&before).filter(|(_, id)| orders.outer_job.as_ref() != Some(*id))?;
-    let folder =
-        folder().filter(|_| !(scheduler.in_step)(&before) && !before.contains_key(RECORDS))?;
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .ok()?;
-    for entry in folder.read_dir().ok()?.flatten() {
-        let age = entry
-            .metadata()
-            .ok()
-            .and_then(|file| file.modified().ok()?.elapsed().ok());
-        if age > Some(KEPT_FOR) && entry.path().extension().is_some_and(|it| it != "so") {
-            let _ = std::fs::remove_file(entry.path());
-        }
-    }
+    let is_script = !(scheduler.in_step)(&before) && !before.contains_key(RECORDS);
+    let folder = is_script.then(tidy_folder)??;
     let write = |name: String, bytes: &[u8]| {
         let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
         std::io::Write::write_all(&mut file, bytes).ok()?;

@@ -13,6 +13,7 @@ list_records! { Launcher:
     openmpi,
     srun,
     aprun,
+    flux_run,
     singleton,
     other,
 }

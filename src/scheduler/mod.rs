@@ -1,13 +1,17 @@
 //! One record for each scheduler. docs/extending.md says how to add one.
 
 mod batch;
+mod common;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
 use crate::case::{BatchJob, Environment, LauncherOption};
-use crate::command::{Names, Prefix, Syntax, hosts_in_file, list_records};
+use crate::command::{Names, Prefix, Syntax, base_name, hosts_in_file, list_records};
 use crate::launcher::Launcher;
 pub(crate) use batch::*;
+pub(crate) use common::redirected_input;
 
 list_records! { Scheduler:
     slurm,
@@ -41,6 +45,8 @@ pub(crate) struct Scheduler {
     pub(crate) in_step: fn(&Environment) -> bool,
     /// The commands that put a script in the queue.
     pub(crate) submit_commands: Names,
+    /// Set if one command does everything, and its next word says what.
+    pub(crate) verbs: Option<Verbs>,
     /// How the first of them reads a script, if that is known.
     pub(crate) scripts: Option<&'static Scripts>,
     /// How to ask about the jobs that those submit.
@@ -61,7 +67,32 @@ pub(crate) struct Scheduler {
     pub(crate) queue_messages: &'static [(Queue, &'static str)],
 }
 
+/// The words after a scheduler's only command.
+pub(crate) struct Verbs {
+    pub(crate) submit: &'static str,
+    pub(crate) launch: &'static str,
+    /// The launcher that the second makes of it, in an allocation.
+    pub(crate) launcher: &'static Launcher,
+}
+
 impl Scheduler {
+    /// The words of its command that submits a script.
+    pub(crate) fn submit_words(&self) -> Vec<String> {
+        let verb = self.verbs.as_ref().map(|verbs| verbs.submit);
+        let words = self.submit_commands.iter().take(1).chain(verb);
+        words.map(String::from).collect()
+    }
+
+    /// The arguments of a line, if it is one that puts a job in the queue.
+    pub(crate) fn submit_arguments<'w>(&self, words: &'w [String]) -> Option<&'w [String]> {
+        let (name, rest) = words.split_first()?;
+        let rest = match &self.verbs {
+            Some(verbs) => rest.split_first().filter(|it| it.0 == verbs.submit)?.1,
+            None => rest,
+        };
+        self.submit_commands.has(base_name(name)).then_some(rest)
+    }
+
     /// All the programs that start their messages with their name and a colon.
     pub(crate) fn speakers(&self) -> impl Iterator<Item = &'static str> {
         let launcher = self.launcher.into_iter().flat_map(|it| it.commands.iter());
@@ -98,10 +129,18 @@ pub(crate) struct Scripts {
     /// The variables that keep their value when another job stands in.
     pub(crate) identity: &'static [&'static str],
     /// Set if that environment starts from a login's.
-    pub(crate) login_variable: &'static str,
+    pub(crate) login_variable: Option<&'static str>,
+    /// The options of which a later one adds to an earlier one, and does not replace it.
+    pub(crate) adding_options: Names,
+    /// What names a script on standard input, so that it can have arguments.
+    pub(crate) piped_script: Option<&'static str>,
+    /// The variable that names the file of a job's hosts, and that file's lines for a host's slots.
+    pub(crate) host_file: Option<(&'static str, HostLines)>,
     /// Whether a command only prints the names in a list of hosts.
     pub(crate) lists_hosts: fn(words: &[String]) -> bool,
 }
+
+type HostLines = fn(host: &str, slots: usize) -> String;
 
 /// What it takes to look into a running job, and to share an allocation.
 pub(crate) struct NodeAccess {
@@ -147,6 +186,32 @@ pub(crate) fn queue_message(line: &str) -> Option<(Queue, Option<&str>)> {
 pub(crate) fn job(environment: &Environment) -> Option<(&'static Scheduler, &String)> {
     ALL.iter()
         .find_map(|&scheduler| Some((scheduler, (scheduler.job_id)(environment)?)))
+}
+
+/// The scheduler that a job's record names.
+pub(crate) fn of(job: &BatchJob) -> Option<&'static Scheduler> {
+    let mut all = ALL.iter().copied();
+    all.find(|it| it.title.eq_ignore_ascii_case(&job.scheduler))
+}
+
+/// Whether a line puts a job in some scheduler's queue.
+pub(crate) fn submits(words: &[String]) -> bool {
+    ALL.iter().any(|it| it.submit_arguments(words).is_some())
+}
+
+/// The launcher that a line's first two words name.
+///
+/// Outside an allocation each probe and trial would queue anew, so there it stays unknown.
+pub(crate) fn launcher_with_verb(
+    words: &[String],
+    environment: &Environment,
+) -> Option<&'static Launcher> {
+    let [name, verb, ..] = words else { return None };
+    ALL.iter().find_map(|it| {
+        let verbs = it.verbs.as_ref().filter(|verbs| verbs.launch == verb)?;
+        let fits = it.submit_commands.has(base_name(name)) && (it.hosts)(environment).is_some();
+        fits.then_some(verbs.launcher)
+    })
 }
 
 /// The nodes of the allocation that a process runs in. Empty if they cannot be named.

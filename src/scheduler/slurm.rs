@@ -47,6 +47,7 @@ pub(crate) static RECORD: Scheduler = Scheduler {
             .is_some_and(|step| step.len() < 10)
     },
     submit_commands: Names("sbatch"),
+    verbs: None,
     scripts: Some(&sbatch::SCRIPTS),
     batch: Some(BATCH),
     allocator: Some(Prefix {
@@ -123,21 +124,32 @@ pub(crate) static RECORD: Scheduler = Scheduler {
 
 const BATCH: Batch = Batch {
     title: "Slurm",
+    marks: Names(""),
+    partition_word: "partition",
+    example_ids: "1234 or 1234_7",
+    forgets: "some minutes after its end",
+    accounting_lag: std::time::Duration::ZERO,
     parse_id: queries::parse_id,
     prepare: queries::prepare,
     queued_job: queries::queued_job,
+    details: &[],
     queued_jobs: queries::queued_jobs,
     recorded_jobs: queries::recorded_jobs,
-    queued_script: queries::queued_script,
-    recorded_script: queries::recorded_script,
-    partition: queries::partition,
+    script: |record| {
+        Some(match record.queued {
+            true => queries::queued_script(record),
+            false => queries::recorded_script(record),
+        })
+    },
+    partition: |record| Some(queries::partition(record)),
     refusal: queries::refusal,
     read_submit_line: submit_line::read,
-    wrapping_option: "--wrap",
+    wrapping_option: Some("--wrap"),
     submitted_id: submit_line::submitted_id,
     submit_words: submit_line::words,
     script_file: submit_line::script_file,
     output_files: output::files,
+    access: None,
 };
 
 /// The variable that names its configuration file.

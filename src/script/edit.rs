@@ -346,7 +346,7 @@ impl<'s> Editor<'s> {
         }
         if old.launcher != new.launcher {
             let is_named = base_name(words[at].text.trim_matches('"')) == base_name(&old.launcher);
-            is_named.then_some(())?;
+            (is_named && old.verb.is_none()).then_some(())?;
             self.replace(
                 words[at].range.clone(),
                 command::quote(&new.launcher).into(),
@@ -354,7 +354,7 @@ impl<'s> Editor<'s> {
         }
         let added = lacking(&new.options, &old.options).concat();
         if !added.is_empty() {
-            let end = words[at].range.end;
+            let end = words.get(at + old.verb.iter().len())?.range.end;
             self.replace(end..end, format!(" {}", command::join(&added)));
         }
         let (old_program, new_program) = (old.program.first()?, new.program.first()?);

@@ -11,5 +11,5 @@ mod words;
 
 pub(crate) use edit::diff;
 pub(crate) use replay::{Replay, holds_unknown, replay};
-pub(crate) use request::{allocation_options, first_environment};
+pub(crate) use request::{allocation_options, first_environment, host_file, stand_in_environment};
 pub(crate) use resubmit::resubmit_line;

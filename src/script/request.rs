@@ -1,8 +1,10 @@
 //! What a job asked of the scheduler, from its script and the line that submitted it.
 
+use tempfile::NamedTempFile;
+
 use super::syntax::normalized;
-use crate::case::{BatchJob, Environment, LauncherOption};
-use crate::command::{Role, base_name};
+use crate::case::{BatchJob, Environment, LauncherOption, ranges};
+use crate::command::Role;
 use crate::scheduler::{self, Scheduler, Scripts};
 
 /// The job's resource request as options for the scheduler's allocator, without its side effects.
@@ -27,6 +29,7 @@ pub(crate) fn allocation_options(
             )
             | None => {}
             _ if scripts.not_resources.has(option.key()) => {}
+            _ if scripts.adding_options.has(option.key()) => wanted.push(option),
             _ => {
                 let entry = scripts.syntax.find(option.key());
                 wanted.retain(|earlier| scripts.syntax.find(earlier.key()) != entry);
@@ -57,19 +60,39 @@ pub(crate) fn first_environment(
     environment
 }
 
+/// The environment of a job that was submitted like this one, with what names this one.
+pub(crate) fn stand_in_environment(job: &BatchJob, mut own: Environment) -> Environment {
+    let identity = records(job).map_or(&[][..], |(_, scripts)| scripts.identity);
+    let mut first = first_environment(job, &own, &Environment::new());
+    first.retain(|name, _| identity.contains(&name.as_str()));
+    own.extend(first);
+    own
+}
+
+/// A file like that of the job's hosts, which is on its first node or gone, and the variable for it.
+pub(crate) fn host_file(job: &BatchJob) -> Option<(NamedTempFile, Environment)> {
+    let (variable, lines) = records(job)?.1.host_file?;
+    let hosts = ranges::expand_hosts(&job.hosts);
+    let (slots, count) = (job.slot_count?, hosts.len());
+    let share = |at: usize| slots / count + usize::from(at < slots % count);
+    let text = hosts.iter().enumerate();
+    let text: String = text.map(|(at, host)| lines(host, share(at))).collect();
+    let file = NamedTempFile::with_prefix("hosts-of-the-job.").ok()?;
+    std::fs::write(&file, text).ok()?;
+    let path = file.path().to_string_lossy().into_owned();
+    Some((file, [(variable.into(), path)].into()))
+}
+
 pub(super) fn records(job: &BatchJob) -> Option<(&'static Scheduler, &'static Scripts)> {
-    let mut all = scheduler::ALL.iter().copied();
-    let scheduler = all.find(|it| it.name.eq_ignore_ascii_case(&job.scheduler))?;
+    let scheduler = scheduler::of(job)?;
     Some((scheduler, scheduler.scripts?))
 }
 
 /// The words that followed the submitting command, or else what the scheduler recorded.
 pub(super) fn submitted_words<'j>(job: &'j BatchJob, scheduler: &Scheduler) -> &'j [String] {
-    let is_command = |word: &String| scheduler.submit_commands.has(base_name(word));
-    match job.submit_line.iter().position(is_command) {
-        Some(at) => &job.submit_line[at + 1..],
-        None => &job.request,
-    }
+    let mut lines = (0..job.submit_line.len()).map(|at| &job.submit_line[at..]);
+    let typed = lines.find_map(|line| scheduler.submit_arguments(line));
+    typed.unwrap_or(&job.request)
 }
 
 /// All of the job's options, the weakest first, and why they may be incomplete.

@@ -30,7 +30,7 @@ pub(crate) fn resubmit_line(
         return None;
     }
     LauncherOption::retain(&mut options, |it| {
-        syntax.role(it) != Some(Role::ProgramFile)
+        syntax.role(it) != Some(Role::ProgramFile) && it.name != "--"
     });
     // The script comes through a pipe, which has no name to give to the job.
     let folder = job.submit_folder();
@@ -41,13 +41,15 @@ pub(crate) fn resubmit_line(
         (Role::Folder, &job.folder, moves),
     ];
     for (role, value, _) in kept.into_iter().filter(|&(_, _, needed)| needed) {
-        LauncherOption::retain(&mut options, |it| syntax.role(it) != Some(role));
-        options.insert(0, option(&syntax.spell(role)?, &[value]));
+        if let Some(name) = syntax.spell(role) {
+            LauncherOption::retain(&mut options, |it| syntax.role(it) != Some(role));
+            options.insert(0, option(&name, &[value]));
+        }
     }
-    let mut words = vec![scheduler.submit_commands.iter().next()?.to_owned()];
+    let mut words = scheduler.submit_words();
     words.extend(LauncherOption::line(&options));
     if !script.arguments.is_empty() {
-        words.push("/dev/stdin".into());
+        words.push(scripts.piped_script?.into());
         words.extend_from_slice(&script.arguments);
     }
     let is_unchanged = |path: &&str| {

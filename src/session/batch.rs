@@ -14,7 +14,7 @@ use crate::scheduler::JobId;
 
 /// The batch job that a session is about.
 pub(super) struct Batch {
-    client: Client,
+    pub(super) client: Client,
     found: Found,
     /// Whether it is followed to its end, and not just shown as it is now.
     follows: bool,
@@ -114,7 +114,7 @@ impl Session {
         };
         if !batch.read_only {
             self.last = self
-                .add_launch(&mut case, batch.found.number(), cancel)
+                .add_launch(&mut case, batch.found.record(), cancel)
                 .await;
         }
         let launch = self.last.as_ref().map(|(plan, _)| plan.rank_environment());

@@ -8,6 +8,7 @@ use crate::collect::{self, running};
 use crate::command::{self, Plan};
 use crate::diagnose::diagnose;
 use crate::launch::{self, Observed, batch_hook};
+use crate::scheduler::Record;
 use crate::script::{self, Replay};
 use crate::{batch, probe, scheduler};
 
@@ -17,17 +18,21 @@ const MOST_CANDIDATES: usize = 4;
 impl Session {
     /// Adds to a job's case all that can be learnt of its launch. Gives what trials need of it.
     ///
-    /// `number` is the job's id as its processes have it. Nothing of another user's job is run.
+    /// Nothing of another user's job is run.
     pub(super) async fn add_launch(
         &mut self,
         case: &mut Case,
-        number: u64,
+        record: &Record,
         cancel: &CancellationToken,
     ) -> Option<(Plan, Observed)> {
+        let scheduler = scheduler::of(case.batch.as_ref()?)?;
+        // A job may run and be forgotten between two questions.
+        let ran_unseen = scheduler.node_access.is_none() && !case.output.lines.is_empty();
+        let has_run = |job: &BatchJob| job.started.is_some() || ran_unseen;
         let mut job = case
             .batch
             .clone()
-            .filter(|job| !job.foreign && job.started.is_some())?;
+            .filter(|job| !job.foreign && has_run(job))?;
         job.script
             .iter_mut()
             .for_each(|script| script.text = batch_hook::without_prefix(&script.text));
@@ -36,18 +41,19 @@ impl Session {
             .for_each(|word| *word = batch_hook::without_prefix(word));
         let is_recorded = self.add_record(case, &job);
         if job.state == JobState::Running && !is_recorded && !cancel.is_cancelled() {
-            let scheduler = scheduler::ALL.iter().find(|it| it.title == job.scheduler)?;
-            let entered =
-                running::add_ranks(case, scheduler, &number.to_string(), &job.hosts, cancel).await;
+            let entered = running::add_ranks(case, scheduler, record, cancel).await;
             job.gaps.extend(
-                entered
-                    .err()
-                    .map(|why| format!("Its ranks were not looked at: {why}.")),
+                entered.unwrap_or_else(|why| Some(format!("Its ranks were not looked at: {why}."))),
             );
         }
         case.batch = Some(job.clone());
         let went_well = case.run.as_ref().is_some_and(|run| !run.failed());
-        let replay = replay(Some(&job).filter(|_| !went_well)?, &Environment::new()).await?;
+        let (_host_file, variables) = script::host_file(&job).unzip();
+        let replay = replay(
+            Some(&job).filter(|_| !went_well)?,
+            &variables.unwrap_or_default(),
+        )
+        .await?;
         if !is_recorded {
             // The launch's output is the job's, wherever the script sent it.
             let files = replay
@@ -194,6 +200,10 @@ async fn adopt(case: &mut Case, replay: &Replay, position: Option<usize>) {
 /// Replays a job's script, with the variables of an allocation if there is one.
 async fn replay(job: &BatchJob, allocation: &Environment) -> Option<Replay> {
     let environment = script::first_environment(job, &launch::own_environment(), allocation);
+    replay_in(job, environment).await
+}
+
+async fn replay_in(job: &BatchJob, environment: Environment) -> Option<Replay> {
     let (script, folder) = (job.script.clone()?, job.folder.clone());
     // A module system can be slow, and the TUI must stay alive meanwhile.
     tokio::task::spawn_blocking(move || script::replay(&script, &environment, &folder))
@@ -201,18 +211,25 @@ async fn replay(job: &BatchJob, allocation: &Environment) -> Option<Replay> {
         .ok()
 }
 
-/// The launch that a job's script would make in an allocation.
+/// The launch that a job's script would make if it started with this environment.
 pub(super) async fn launch_in(
     job: &BatchJob,
     position: Option<usize>,
-    allocation: &Environment,
+    environment: Environment,
+    run_main: bool,
 ) -> Result<Plan, String> {
     let line = job.script.as_ref().and_then(|script| script.launch_line);
-    let launches = replay(job, allocation).await.map(|replay| replay.launches);
+    let launches = replay_in(job, environment)
+        .await
+        .map(|replay| replay.launches);
     let launch = launches
         .zip(position)
         .and_then(|(all, position)| all.into_iter().nth(position));
     let launch = launch.filter(|launch| Some(launch.line) == line);
     let launch = launch.ok_or("the script makes no such launch on the trials' nodes")?;
-    launch.not_replayed.map_or(Ok(launch.plan), Err)
+    launch.not_replayed.map_or(Ok(()), Err)?;
+    if run_main && script::holds_unknown(&launch.plan.invocation.program) {
+        return Err("--run-main needs the program's arguments, and another step makes one".into());
+    }
+    Ok(launch.plan)
 }

@@ -5,6 +5,7 @@ mod batch_launch;
 mod check;
 pub(crate) mod recorder;
 mod stall_ticket;
+pub(crate) mod trial_job;
 mod trials;
 
 use std::cell::RefCell;
@@ -296,9 +297,7 @@ impl Session {
         let plan = launch::plan_here(words).changed(change);
         let first = plan.words().into_iter().next().unwrap_or_default();
         anyhow::ensure!(
-            !crate::scheduler::ALL
-                .iter()
-                .any(|it| it.submit_commands.has(command::base_name(&first))),
+            !crate::scheduler::submits(&plan.words()),
             "{first} only submits a job: put `mpi-doctor --report --` before the launcher in the job \
              script, or run `mpi-doctor explain` on the job's output"
         );

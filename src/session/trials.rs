@@ -37,7 +37,13 @@ impl Session {
                 progress.trials = trials.to_vec();
             });
         };
-        let tried = self.try_fixes(&report, cancel, &listener).await;
+        let tried = match self.batch.as_ref().filter(|it| it.client.tries_in_a_job()) {
+            Some(batch) => {
+                self.try_in_a_job(&batch.client, &mut report.case, cancel, &listener)
+                    .await
+            }
+            None => self.try_fixes(&report, cancel, &listener).await,
+        };
         (report.case.trials, report.case.search) =
             tried.unwrap_or_else(|why| (vec![refusal(why)], None));
         Report {
@@ -78,17 +84,10 @@ impl Session {
         );
         let mut plan = plan.clone();
         if let Some(job) = job {
-            plan = batch_launch::launch_in(
-                job,
-                self.launch_position,
-                variables.ok_or("no scheduler gives nodes for trials")?,
-            )
-            .await?;
-            if self.job.run_main && script::holds_unknown(&plan.invocation.program) {
-                return Err(
-                    "--run-main needs the program's arguments, and another step makes one".into(),
-                );
-            }
+            let granted = variables.ok_or("no scheduler gives nodes for trials")?;
+            let environment = script::first_environment(job, &launch::own_environment(), granted);
+            let (position, run_main) = (self.launch_position, self.job.run_main);
+            plan = batch_launch::launch_in(job, position, environment, run_main).await?;
             // The replay has put them in, and the script may have changed some.
             variables = Some(&none);
         }

@@ -42,6 +42,13 @@ pub(crate) struct Failure<'a> {
 /// Is told of the trial that is running, and of those that are over.
 pub(crate) type Listener<'a> = &'a dyn Fn(Option<&str>, &[Trial]);
 
+/// The ranks and nodes of the launch as it was, if it fails again.
+pub(crate) async fn observe(failure: &Failure<'_>, cancel: &CancellationToken) -> Option<Case> {
+    let mut runner = Runner::new(failure, cancel, &|_, _| {});
+    let control = proof::failure_repeats(&mut runner).await?;
+    runner.probe(control).await
+}
+
 /// Tries the rules' fixes, narrowest first, and then searches. Stops at the first proven cure.
 pub(crate) async fn verify(
     failure: &Failure<'_>,

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Failure, Listener, judge, rerun};
 use crate::case::{
-    Change, Diagnosis, Ending, Environment, Purpose, RankState, Search, Trial, TrialResult,
+    Case, Change, Diagnosis, Ending, Environment, Purpose, RankState, Search, Trial, TrialResult,
 };
 use crate::command::Plan;
 use crate::launch::{self, Launch, Launched, Mode, StandIn, Terminal};
@@ -260,18 +260,16 @@ impl<'a> Runner<'a> {
         Duration::from_secs_f64(seconds).min(limit)
     }
 
-    /// Probes and diagnoses a trial that failed.
-    pub(super) async fn diagnose(&self, attempt: Attempt) -> Option<Diagnosis> {
+    /// Probes the nodes of a trial that failed.
+    pub(super) async fn probe(&self, attempt: Attempt) -> Option<Case> {
         let (plan, stand_in, launched) = attempt.seen.filter(|_| self.is_open())?;
-        let case = collect::case(
-            &plan,
-            stand_in.as_ref(),
-            launched,
-            self.failure.patience,
-            self.cancel,
-        )
-        .await
-        .case;
+        let patience = self.failure.patience;
+        let collected = collect::case(&plan, stand_in.as_ref(), launched, patience, self.cancel);
+        Some(collected.await.case)
+    }
+
+    pub(super) async fn diagnose(&self, attempt: Attempt) -> Option<Diagnosis> {
+        let case = self.probe(attempt).await?;
         Some(diagnose::diagnose(&case, self.failure.knowledge))
     }
 }

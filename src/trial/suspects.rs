@@ -91,6 +91,7 @@ fn category(
         _ if has(&["TMP", "TEMP", "tmpdir"]) => Category::Tmpdir,
         _ if has(&["_PREFIX", "LIBDIR", "component_path"]) => Category::LibraryMismatch,
         _ if scheduler::is_own_variable(name)
+            || scheduler::ALL.iter().any(|it| it.settings.has(name))
             || has(&["rmaps", "bind", "_PIN", "HOST_FILE", "hostfile"]) =>
         {
             Category::Placement

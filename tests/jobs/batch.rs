@@ -22,7 +22,7 @@ fn on(place: Place, text: &str) -> Printed {
 }
 
 /// Each report's outcome and first finding.
-fn verdicts(printed: &Printed) -> Vec<String> {
+pub fn verdicts(printed: &Printed) -> Vec<String> {
     let verdict = |report: &Value| {
         let finding = &report["findings"][0];
         let counts = finding["severity"] == "error" || finding["category"] == "scheduler";
@@ -32,18 +32,18 @@ fn verdicts(printed: &Printed) -> Vec<String> {
     printed.reports.iter().map(verdict).collect()
 }
 
-fn batch(printed: &Printed, report: usize) -> &Value {
+pub fn batch(printed: &Printed, report: usize) -> &Value {
     &printed.reports[report]["case"]["batch"]
 }
 
 #[track_caller]
-fn assert_has(value: &impl ToString, part: &str) {
+pub fn assert_has(value: &impl ToString, part: &str) {
     let text = value.to_string();
     assert!(text.contains(part), "{part:?} is not in {text}");
 }
 
 /// The rule that `$BAD` sets off.
-const BAD_RULE: &str = "ucx-transport-not-available";
+pub const BAD_RULE: &str = "ucx-transport-not-available";
 
 #[test]
 #[ignore = "needs root and Slurm"]
@@ -250,7 +250,7 @@ fn what_cannot_be_found_is_said_plainly() {
         "Slurm's controller knows no job 99: it forgets a job some minutes after its end, and accounting is off",
         "out.log is not the id of a Slurm job",
         "accounting is off on this cluster. `mpi-doctor triage FOLDER`",
-        "only jobs of Slurm can be looked up, and its commands are not on PATH",
+        "can be looked up, and the commands of none of them are on PATH",
         "Slurm's controller does not answer (squeue ",
     ];
     assert_eq!(said.len(), parts.len(), "{said:?}");

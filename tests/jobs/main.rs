@@ -14,6 +14,7 @@ mod launching;
 mod places;
 mod program_files;
 mod robustness;
+mod schedulers;
 mod scripts;
 mod signals;
 mod site;

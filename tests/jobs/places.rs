@@ -20,6 +20,12 @@ pub enum Place {
     Slurm,
     /// The same, with accounting in slurmdbd.
     Accounting,
+    /// The same nodes under Grid Engine, whose parallel environment is `mpi`. Needs root.
+    GridEngine,
+    /// The same under the OpenPBS in `$OPENPBS_PREFIX`. Needs root and PostgreSQL.
+    OpenPbs,
+    /// The same under the Flux in `$FLUX_PREFIX`. Needs root.
+    Flux,
     /// A guest in which `add_rxe` makes verbs devices. Needs root.
     Rdma,
 }
@@ -51,6 +57,11 @@ pub fn job(place: Place, setup: &str, command: &str) -> Job {
 
 fn here() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/places")
+}
+
+/// Where scripts/test.sh unpacks the daemons that an installation would start.
+fn packages() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("packages")
 }
 
 fn programs() -> &'static Path {
@@ -92,8 +103,25 @@ pub fn skip(reason: &str) {
 }
 
 impl Place {
+    fn prefix_variable(self) -> Option<&'static str> {
+        match self {
+            Self::OpenPbs => Some("OPENPBS_PREFIX"),
+            Self::Flux => Some("FLUX_PREFIX"),
+            _ => None,
+        }
+    }
+
     /// Whether it cannot be made here. Then the test says that it is skipped.
     pub fn is_skipped(self) -> bool {
+        if let Some(name) = self
+            .prefix_variable()
+            .filter(|it| std::env::var_os(it).is_none())
+        {
+            skip(&format!(
+                "Debian does not have this scheduler, and {name} names no installation"
+            ));
+            return true;
+        }
         let skipped = matches!(self, Self::Node | Self::Pair) && !has_namespaces();
         if skipped {
             skip("no user namespaces");
@@ -131,10 +159,14 @@ impl Job {
             Place::Pair => command.arg(here().join("node.sh")).arg("--pair"),
             Place::Slurm => command.arg(here().join("slurm.sh")),
             Place::Accounting => command.arg(here().join("slurm.sh")).arg("--accounting"),
+            Place::GridEngine => command.arg(here().join("gridengine.sh")).arg(packages()),
+            Place::OpenPbs => command.arg(here().join("pbs.sh")).arg(packages()),
+            Place::Flux => command.arg(here().join("flux.sh")).arg(packages()),
             Place::Rdma => command
                 .arg(here().join("rdma.sh"))
                 .arg(programs().join("kernel")),
         };
+        command.args(self.place.prefix_variable().and_then(std::env::var_os));
         let script = format!("set -e\n{}\nset +e\n{line}", self.setup);
         command.args(["bash", "-c", &script]).env_clear().envs([
             ("PATH", "/usr/bin:/bin:/usr/sbin:/sbin"),

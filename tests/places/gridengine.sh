@@ -88,7 +88,7 @@ PE
 }
 
 allow_logins "$packages"
-start_nodes
 quietly install_tree
+start_nodes
 quietly start_grid_engine
 run_in_cluster "$@"

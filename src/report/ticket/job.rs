@@ -23,6 +23,7 @@ pub(crate) fn job(report: &Report) -> Section {
         if launch.script.is_some() {
             let mut words =
                 Vec::from_iter(Some(launch.launcher.clone()).filter(|it| !it.is_empty()));
+            words.extend(launch.verb.clone());
             words.extend(launch.options.iter().flat_map(|option| option.words()));
             words.extend(launch.program.clone());
             rows.command("launch", [command::join(&words)]);

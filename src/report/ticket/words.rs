@@ -135,7 +135,9 @@ pub(crate) fn tasks(array: &[TaskGroup]) -> String {
 pub(crate) fn request(job: &BatchJob) -> String {
     let nodes = (job.node_count > 0).then(|| count(job.node_count, "node"));
     let time = job.time_limit_minutes.map(crate::case::minutes);
-    let partition = (!job.partition.is_empty()).then(|| format!("partition {}", job.partition));
+    let word = crate::scheduler::of(job).and_then(|it| it.batch.as_ref());
+    let word = word.map_or("partition", |it| it.partition_word);
+    let partition = (!job.partition.is_empty()).then(|| format!("{word} {}", job.partition));
     list([nodes, time, partition].into_iter().flatten())
 }
 

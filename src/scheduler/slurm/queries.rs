@@ -8,7 +8,7 @@ use super::{BATCH, reasons};
 use crate::case::{
     BatchJob, Environment, JobState, Partition, UnavailableNodes, Wait, WaitKind, ranges,
 };
-use crate::scheduler::{JobId, Question, Record, Refusal, Selection};
+use crate::scheduler::{JobId, Question, Record, Refusal, Selection, common};
 
 /// Ends each field. Names and paths may hold spaces, `|` and `=`.
 pub(super) const END: char = '\x1f';
@@ -72,12 +72,9 @@ pub(super) fn refusal(message: &str) -> Option<Refusal> {
         ("accounting storage is disabled", Refusal::AccountingOff),
         ("unable to contact slurm controller", Refusal::Unreachable),
         ("socket timed out", Refusal::Unreachable),
-        ("connection refused", Refusal::Unreachable),
         ("problem talking to the database", Refusal::Unreachable),
     ];
-    let message = message.to_lowercase();
-    let known = MESSAGES.iter().find(|(text, _)| message.contains(text));
-    known.map(|&(_, refusal)| refusal)
+    common::refusal(message, MESSAGES)
 }
 
 fn words(fixed: &str, cluster: Option<&str>, more: &[String]) -> Vec<String> {
@@ -156,8 +153,7 @@ impl Row<'_> {
     }
 
     fn time(&self, name: &str) -> Option<String> {
-        let second = self.text(name).parse().ok().filter(|&second| second > 0)?;
-        Some(Timestamp::from_second(second).ok()?.to_string())
+        common::at_second(self.text(name).parse().ok()?)
     }
 }
 

@@ -4,6 +4,7 @@ use crate::case::{BatchJob, Environment, LauncherOption, ranges};
 use crate::command::{Grammar, Names, Role, Syntax, Table};
 use crate::launcher::srun;
 use crate::scheduler::Scripts;
+use crate::scheduler::common::is_command;
 
 pub(super) static SCRIPTS: Scripts = Scripts {
     syntax: Syntax {
@@ -27,7 +28,10 @@ pub(super) static SCRIPTS: Scripts = Scripts {
     not_resources: Names("signal time-min comment v verbose x11"),
     first_environment,
     identity: &[srun::JOB_NAME, "SLURM_SUBMIT_DIR"],
-    login_variable: LOGIN,
+    login_variable: Some(LOGIN),
+    adding_options: Names(""),
+    piped_script: Some("/dev/stdin"),
+    host_file: None,
     lists_hosts: |words| {
         matches!(words, [command, show, hosts, ..]
             if command == "scontrol" && show == "show" && hosts.starts_with("hostname"))
@@ -52,7 +56,6 @@ const OPTIONS: Table = &[
 
 /// The words of the `#SBATCH` lines before the first command.
 pub(super) fn header(text: &str) -> Result<Vec<String>, String> {
-    let is_command = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let mut words = Vec::new();
     for (number, line) in (1..).zip(text.lines().take_while(|line| !is_command(line))) {
         if let Some(rest) = line.strip_prefix("#SBATCH") {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::sbatch::{SCRIPTS, header};
 use crate::case::{Environment, LauncherOption};
 use crate::command::{Names, read_text};
-use crate::scheduler::{JobId, Record, SubmitLine};
+use crate::scheduler::{JobId, Record, SubmitLine, common};
 
 /// How a script made by `--wrap` starts, after its first line.
 const WRAPPED: &str = " --wrap.\n\n";
@@ -28,7 +28,7 @@ impl Options {
     }
 
     fn find(&self, names: &'static str) -> Option<&LauncherOption> {
-        self.0.iter().rfind(|option| Names(names).has(option.key()))
+        common::last(&self.0, names)
     }
 
     fn value(&self, names: &'static str) -> Option<&String> {
@@ -90,6 +90,7 @@ pub(super) fn read(arguments: &[String], environment: &Environment, folder: &Pat
             .iter()
             .map(|name| folder.join(name).to_string_lossy().into())
             .collect(),
+        ..SubmitLine::default()
     }
 }
 

@@ -112,7 +112,10 @@ impl Interpreter {
     /// Does what comes before the script's first line.
     fn start(&mut self, environment: &Environment, login: bool, arguments: &[String]) -> Step<()> {
         let mut records = scheduler::ALL.iter().filter_map(|it| it.scripts);
-        if records.any(|it| environment.contains_key(it.login_variable)) {
+        if records.any(|it| {
+            it.login_variable
+                .is_some_and(|it| environment.contains_key(it))
+        }) {
             // The scheduler takes the variables of a login, and lays the job's over them.
             let plain_sh = std::mem::take(&mut self.plain_sh);
             self.log_in()?;
