@@ -163,10 +163,12 @@ pub(super) fn merge(mut queued: Vec<Record>, recorded: Vec<Record>) -> Vec<Recor
         .collect();
     let known: HashSet<_> = queued.iter().map(|it| it.whole_id.clone()).collect();
     for record in recorded {
+        let is_part = !record.tasks.is_empty() || record.component.is_some();
         match positions.get(&key(&record)) {
             Some(&at) => queued[at].add_recorded(&record),
             // Accounting lags, so of a job in the queue only its ended tasks count.
-            None if known.contains(&record.whole_id) && !record.job.state.has_ended() => {}
+            None if known.contains(&record.whole_id)
+                && !(is_part && record.job.state.has_ended()) => {}
             None => queued.push(record),
         }
     }
