@@ -13,6 +13,9 @@ const WIDEST_MAIL: usize = 100;
 /// The room that UCX's timestamp took before it was stripped.
 const TIMESTAMP: usize = 20;
 
+/// Fewer lines in a row than this may start with the same word by chance.
+const SHORTEST_TAGGED: usize = 4;
+
 /// Lines joined into one text.
 pub(super) struct View {
     pub(super) text: String,
@@ -52,6 +55,7 @@ impl Corpus {
         }
         corpus.add_mail_rejoined(&all);
         corpus.add_deinterleaved(&all);
+        corpus.add_untagged(&all);
         corpus.add_by_rank(all);
         corpus
     }
@@ -124,6 +128,33 @@ impl Corpus {
             previous = Some(row);
         }
         if repaired {
+            self.views.push(view);
+        }
+    }
+
+    /// A wrapper that is not known put its own tag, or a line number, before each line of a block.
+    fn add_untagged(&mut self, all: &[&Row<'_>]) {
+        let tag = |row: &Row<'_>| {
+            let word = row.text.split(' ').next().unwrap_or_default();
+            let is_tag = word.ends_with([':', '>', '|', ']', '#']) || word.parse::<u32>().is_ok();
+            (is_tag && !row.own_prefix).then(|| word.replace(|c: char| c.is_ascii_digit(), ""))
+        };
+        let tags: Vec<_> = all.iter().map(|row| tag(row)).collect();
+        let mut view = View::new(&[], false);
+        let mut rows = all.iter();
+        for run in tags.chunk_by(|one, other| one == other) {
+            let tagged = run[0].is_some() && run.len() >= SHORTEST_TAGGED;
+            for (at, row) in rows.by_ref().take(run.len()).enumerate() {
+                let Some((_, text)) = row.text.split_once(' ').filter(|_| tagged) else {
+                    continue;
+                };
+                let apart = at == 0 || has_own_prefix(text);
+                let text = text.to_owned();
+                let separator = if apart { MESSAGE_BREAK } else { '\n' };
+                view.push(&Row { text, ..**row }, Some(separator));
+            }
+        }
+        if !view.text.is_empty() {
             self.views.push(view);
         }
     }

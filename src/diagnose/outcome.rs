@@ -219,6 +219,11 @@ fn infer(
             .filter(possible)
     };
     let is_effect = |entry: &Entry<'_>| errors().any(|other| other.overrules(entry));
+    let ends_in_alarm = || {
+        let alarms = entries.iter().filter(|entry| entry.hit.alarms());
+        let mut lines = alarms.filter_map(|entry| entry.hit.first_line());
+        lines.any(|at| progress.is_last_word(at))
+    };
     match errors().min_by_key(|entry| (is_effect(entry), order(entry, None))) {
         // A launcher says the same of a rank that never came to start MPI.
         Some(root) if run.is_some() && root.hit.is_guess() && !progress.ran() => {
@@ -234,6 +239,7 @@ fn infer(
         None if progress.failed_at_finalize() || (warned_later && progress.died()) => {
             Outcome::FailedLater
         }
+        None if ends_in_alarm() => Outcome::Unknown,
         None if progress.shows_mpi() && !world.is_in_doubt() && !progress.ends_in_doubt() => {
             Outcome::Ok
         }

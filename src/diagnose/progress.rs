@@ -27,6 +27,7 @@ static DIED: LazyLock<Regex> = LazyLock::new(|| {
         r"|MPI_ABORT\swas|called\sMPI_Abort|Abort\(-?\d|Fatal\serror\sin|An\serror\soccurred\sin|job\swill\s(?:now\s)?abort|aborting job",
         r"|terminate\scalled|Traceback \(most|forrtl: (?:severe|error)|Fortran runtime error|ERROR STOP|Error termination",
         r"|oom[-_]kill|Out Of Memory|CANCELLED AT|Job step aborted|with\sexit\s(?:code|status)\s[1-9]|PETSC ERROR|FOAM FATAL|Assertion .* failed",
+        r"|has\slost\scommunication\swith|MPT ERROR",
     ))
 });
 
@@ -56,6 +57,14 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(concat!(
         r"(?i)^(?:\W{0,3}(?:time ?step|step|iter|iteration|epoch|cycle|time|t)[ :=#]+\d[^\n\r]*",
         r"|\d+(?: +[-+]?\d[\d.]*(?:e[-+]?\d+)?){3,}[^\n\r]*|[^\n\r]*\bresidual[ :=]+\d[^\n\r]*)",
+    ))
+});
+
+/// The program counts several ranks. A script may print the same, so this needs steps after it.
+static COUNTS_RANKS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(concat!(
+        r"(?i)(?:\b(?:number|no\.?|num)[ _](?:of[ _])?(?:mpi[ _-])?|\bmpi[ _-]|\bn_?)(?:process(?:es|ors)|procs|ranks|tasks)",
+        r"[ .:=]+(?:[2-9]|[1-9]\d)|\b(?:world|comm)[ _]?size[ :=]+(?:[2-9]|[1-9]\d)|\b(?:[2-9]|[1-9]\d+) mpi (?:process|rank|task)",
     ))
 });
 
@@ -137,6 +146,7 @@ pub(super) struct Progress<'c> {
     started: Positions<'c>,
     worked: Positions<'c>,
     steps: Positions<'c>,
+    counts_ranks: Positions<'c>,
     /// Command lines. Each starts another run.
     commands: Positions<'c>,
 }
@@ -181,6 +191,7 @@ impl<'c> Progress<'c> {
             started: progress(&STARTED),
             worked: progress(&WORKED),
             steps: progress(&STEP),
+            counts_ranks: progress(&COUNTS_RANKS),
             commands: Positions::new(Box::new(|| {
                 let mut commands = find(&COMMAND, view);
                 commands.sort_unstable();
@@ -298,6 +309,41 @@ impl<'c> Progress<'c> {
         !self.came_to_an_end() && rest.any(|line| complains(line) || line.text.starts_with("^C"))
     }
 
+    /// Whether MPI is seen to start, and a solver to take steps, before the line at a position.
+    ///
+    /// Steps alone do not count, since a script's earlier work looks the same.
+    pub(super) fn at_work_before(&self, at: usize) -> bool {
+        let signs = self.started.iter().chain(&*self.counts_ranks);
+        let start = signs.filter(|&&seen| self.same_run(seen, at)).min();
+        start.is_some_and(|start| {
+            let steps = self
+                .steps
+                .iter()
+                .filter(|&step| (start..&at).contains(&step));
+            steps.count() >= ENOUGH_STEPS && !self.init_failed()
+        })
+    }
+
+    /// Whether the last run in the output came to solver steps.
+    pub(super) fn was_at_work(&self) -> bool {
+        self.at_work_before(self.lines.len())
+    }
+
+    /// Whether the line at a position is in an exception of a program that had started MPI.
+    fn is_raised_after_start(&self, at: usize) -> bool {
+        let raises = |death: usize| self.lines[death].text.contains("Traceback (most");
+        let raised = self.death_in_run(at).filter(|&it| it < at && raises(it));
+        raised.is_some_and(|death| {
+            let mut started = self.started.iter();
+            started.any(|&seen| seen < death && self.same_run(seen, at))
+        })
+    }
+
+    /// Whether the line at a position comes after all progress, in a job that is not seen to end.
+    pub(super) fn is_last_word(&self, at: usize) -> bool {
+        at >= self.rest() && !self.came_to_an_end()
+    }
+
     /// The position after the last sign of progress.
     fn rest(&self) -> usize {
         let signs = self.started.iter().chain(&*self.worked).chain(&*self.steps);
@@ -357,9 +403,10 @@ impl<'c> Progress<'c> {
             .filter(in_run)
             .any(|&seen| (seen > at || apart(seen)) && self.lines[seen].level == Level::Info);
         match stage {
+            Stage::Loader if self.is_raised_after_start(at) => true,
             Stage::Loader | Stage::Launcher if fatal => !died && (worked_on || started_after),
             Stage::Init if fatal => worked_on || started_after,
-            Stage::Exchange if self.follows_death_at_work(at) => true,
+            Stage::Exchange if self.follows_death_at_work(at) || self.at_work_before(at) => true,
             Stage::Exchange if fatal => worked_on && !died,
             Stage::Exchange => {
                 worked_on

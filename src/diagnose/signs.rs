@@ -8,6 +8,7 @@ use crate::knowledge::{Sign, Texts};
 
 pub(super) struct Signs<'c> {
     pub(super) world: World,
+    at_work: bool,
     pub(super) culprit: Option<Culprit<'c>>,
 }
 
@@ -16,6 +17,7 @@ pub(super) fn variables(sign: Sign) -> &'static [&'static str] {
     match sign {
         Sign::CopiesOfOne => &["asked", "side_by_side"],
         Sign::FewerRanks => &["asked", "size"],
+        Sign::AtWork => &[],
         Sign::Backtrace => &["frame", "frame_file", "frame_owner", "starting", "hung"],
     }
 }
@@ -23,6 +25,7 @@ pub(super) fn variables(sign: Sign) -> &'static [&'static str] {
 impl<'c> Signs<'c> {
     pub(super) fn read(case: &'c Case, progress: &Progress<'_>) -> Self {
         Self {
+            at_work: progress.was_at_work(),
             world: World::read(case, progress),
             culprit: backtrace::culprit(case),
         }
@@ -42,6 +45,7 @@ impl<'c> Signs<'c> {
                 let values = vec![it.asked.to_string(), it.size.to_string()];
                 (values, it.lines.clone())
             }
+            Sign::AtWork => self.at_work.then(Default::default)?,
             Sign::Backtrace => {
                 let it = self.culprit.as_ref()?;
                 let owner = it.owner.map(|owner| owner.name.clone()).unwrap_or_default();

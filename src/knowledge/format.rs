@@ -37,6 +37,8 @@ names! {
         CopiesOfOne = "copies-of-one",
         /// The program counts several ranks, but fewer than the launch line asks for.
         FewerRanks = "fewer-ranks",
+        /// MPI started, and a solver then took steps.
+        AtWork = "at-work",
         /// A backtrace, or the stack of a hung rank.
         Backtrace = "backtrace",
     }

@@ -29,6 +29,8 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         // pytest, Python's logging, Ray, and wrappers that name the stream.
         r"E(?:   |$)|- [\w.]+ - (?:DEBUG|INFO|WARNING) -(?: |$)|(?:DEBUG|INFO):[\w.]+:",
         r"\(\w+ pid=\d+[^)]*\) |\[std(?:out|err)\] |std(?:out|err): ",
+        // Julia's workers, and the Open Build Service.
+        r"From worker \d+:(?:\s|$)|\[ *\d+s\](?: |$)",
         // kubectl --prefix, docker compose, docker build and GitHub's annotations.
         r"\[pod/[^\] ]+\] ?|[a-z][\w.-]*[-_]\d+ +\|(?: |$)|#\d+ \d+\.\d+(?: |$)|##\[(?:error|warning)\]",
     ];
