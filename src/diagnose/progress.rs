@@ -60,7 +60,7 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// The program counts several ranks. A script may print the same, so this needs steps after it.
+/// The program counts several ranks. A script may print the same, so it is no sign by itself.
 static COUNTS_RANKS: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(concat!(
         r"(?i)(?:\b(?:number|no\.?|num)[ _](?:of[ _])?(?:mpi[ _-])?|\bmpi[ _-]|\bn_?)(?:process(?:es|ors)|procs|ranks|tasks)",
@@ -299,12 +299,12 @@ impl<'c> Progress<'c> {
     /// Whether the program reported an error after MPI started, and made no more progress.
     fn gave_up(&self) -> bool {
         let is_last = |&at: &usize| self.lines[at].dialect == Dialect::Plain && at >= self.rest();
-        self.ran() && self.gave_up.iter().any(is_last)
+        (self.ran() || !self.counts_ranks.is_empty()) && self.gave_up.iter().any(is_last)
     }
 
-    /// Whether a complaint of the program's, or an interrupt, comes after the last sign of progress.
+    /// Whether a complaint, or an interrupt, comes after the last sign of progress.
     pub(super) fn ends_in_doubt(&self) -> bool {
-        let complains = |line: &Line| line.dialect == Dialect::Plain && line.level == Level::Error;
+        let complains = |line: &Line| line.level == Level::Error || line.text.contains("NCCL WARN");
         let mut rest = self.lines[self.rest()..].iter();
         !self.came_to_an_end() && rest.any(|line| complains(line) || line.text.starts_with("^C"))
     }
