@@ -60,7 +60,10 @@ impl Plan {
                 .filter(|&ranks| ranks > 0)
         };
         let ranks = match parse::sections(&self.invocation) {
-            _ if self.invocation.family == LauncherFamily::Singleton => Some(1),
+            // A container may hold a launcher.
+            _ if self.invocation.family == LauncherFamily::Singleton => program
+                .is_none_or(|word| !crate::container::is_runtime(word))
+                .then_some(1),
             _ if self.file_form() == Some(FileForm::Ranks) => ranks_of(&self.invocation.options),
             Ok(sections) => {
                 let own = [&self.invocation.options].into_iter();

@@ -61,6 +61,12 @@ pub(super) fn only_plugin_hides(plan: &Plan) -> bool {
     Plugin::of(&plan.invocation).is_some() && is_plain && out_of_sight(&outside).is_none()
 }
 
+/// Whether the command is one container, which holds the launcher if there is one.
+pub(super) fn is_lone_container(plan: &Plan) -> bool {
+    let line = Line::of(&plan.invocation).filter(|line| line.program().is_some());
+    plan.invocation.family == LauncherFamily::Singleton && line.is_some()
+}
+
 /// Fails only where the ranks have to be stopped and that cannot be guaranteed.
 pub(super) fn arrange(
     plan: &Plan,
@@ -97,7 +103,8 @@ pub(super) fn arrange(
     let containers = containers(&plan);
     let closes = |line: &Line| line.exec.descriptors == Descriptors::Closed;
     let far = plan.is_remote() || plan.drops_preload() || containers.iter().any(closes);
-    let unwatched = out_of_sight(&plan).or_else(|| obstacle(&plan, far, stand_in.is_some(), means));
+    let hidden = out_of_sight(&plan).filter(|_| stand_in.is_none() || !is_lone_container(&plan));
+    let unwatched = hidden.or_else(|| obstacle(&plan, far, stand_in.is_some(), means));
     let followed = match unwatched {
         Some(reason) => Err(reason),
         None if far || stop || !containers.is_empty() => {

@@ -3,7 +3,9 @@
 //! The runtime's line is changed only after the image has been seen to run this program, on the
 //! rank's own node. Any other image, such as one with musl or an old glibc, runs as typed.
 
+use std::convert::Infallible;
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -11,11 +13,13 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::arrange::{self, Arranged, Means};
 use super::events::{Message, Reporter};
 use super::helpers::{self, RankOrders, fail};
 use super::shim::{self, Link, Numbering};
-use super::{own_environment, payload, process, tree};
-use crate::case::Environment;
+use super::stand_in::OWN_FILE;
+use super::{Mode, StandIn, own_environment, payload, process, tree};
+use crate::case::{Environment, LauncherFamily};
 use crate::container::{Descriptors, Entry, Handed, Line};
 use crate::{command, launcher, probe};
 
@@ -49,12 +53,18 @@ impl Outside<'_> {
     /// The command that runs the line with the shim inside, or why there is none.
     pub(super) fn command(self, line: &Line, typed: &[OsString]) -> anyhow::Result<Command> {
         let whole = match self.orders.replaced {
+            // No rank would show that it failed to start.
+            true if self.orders.family == LauncherFamily::Singleton => {
+                probe::container::can_follow(line, None, self.environment)
+                    .map_err(|reason| anyhow!(reason))?;
+                line.command.clone()
+            }
             true => line.command.clone(),
             false => {
                 let whole = (line.exec.whole_command)(line, self.environment);
                 let whole = whole.filter(|words| !words.is_empty());
                 let whole = whole.context("what the image runs is not known")?;
-                probe::container::can_follow(line, &whole[0], self.environment)
+                probe::container::can_follow(line, Some(&whole[0]), self.environment)
                     .map_err(|reason| anyhow!(reason))?;
                 whole
             }
@@ -156,6 +166,11 @@ pub(crate) fn inside_main(arguments: &[OsString]) -> ExitCode {
         host: inside.host,
         pid: inside.pid,
     };
+    if inside.orders.replaced && inside.orders.family == LauncherFamily::Singleton {
+        let Err(error) = try_launch(program, &link);
+        reporter.send(&mut link.writer(), "blind", &format!("{error:#}"));
+        return fail(&error);
+    }
     let mut environment = own_environment();
     for (name, value) in inside.restored {
         environment.entry(name).and_modify(|old| *old = value);
@@ -190,6 +205,35 @@ pub(crate) fn inside_main(arguments: &[OsString]) -> ExitCode {
         program,
         arguments,
     )
+}
+
+/// Becomes a trial of the launch that a container holds.
+fn try_launch(words: &[String], link: &Link) -> anyhow::Result<Infallible> {
+    let plan = super::plan_here(words)
+        .without_side_effects()
+        .map_err(|reason| anyhow!(reason))?;
+    ensure!(
+        !plan.is_remote(),
+        "the launcher in the container starts ranks on other nodes"
+    );
+    // This program has no path here, but the launcher that we become can keep it open.
+    let own_file = helpers::out_of_the_way(File::open(OWN_FILE)?)?;
+    super::set_own_path(shim::path_of(&own_file, None)?);
+    let mode = Mode::Trial {
+        run_main: false,
+        thread_level: None,
+    };
+    let means = Means {
+        link,
+        hears_launcher: true,
+    };
+    let arranged = arrange::arrange(&plan, mode, Some(&StandIn::LikeProgram), &means);
+    let Arranged {
+        plan, file: _kept, ..
+    } = arranged.map_err(|reason| anyhow!(reason))?;
+    Err(process::command(&plan.words(), &[], &plan.environment)
+        .exec()
+        .into())
 }
 
 /// The link over a descriptor that was handed in or, without one, over standard error.

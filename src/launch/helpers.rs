@@ -63,7 +63,10 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     let link = link_to(&orders);
     let mut channel = link.writer();
     let job_id = scheduler::job(&environment).map_or("-", |(_, id)| id);
-    reporter.send(&mut channel, "placed", job_id);
+    // A lone container is no rank: those of the launch inside it report for themselves.
+    if !(alone && Line::parse(program).is_some()) {
+        reporter.send(&mut channel, "placed", job_id);
+    }
     let is_first = launcher
         .local_rank_variable
         .and_then(|it| number(Names(it)))
@@ -110,9 +113,11 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     };
     let mut command = match outside.command(&line, arguments) {
         Ok(command) => command,
-        Err(error) if orders.stop => return fail(&error),
         Err(error) => {
             reporter.send(&mut channel, "blind", &format!("{error:#}"));
+            if orders.stop {
+                return fail(&error);
+            }
             process::command(program, arguments, &environment)
         }
     };

@@ -191,8 +191,18 @@ fn own_folder() -> String {
     std::env::current_dir().map_or(".".into(), |folder| folder.to_string_lossy().into())
 }
 
+static OWN_PATH: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+/// For where this program's file cannot be seen.
+fn set_own_path(path: String) {
+    OWN_PATH.get_or_init(|| path);
+}
+
 /// The path by which other processes can start this program.
 pub(crate) fn own_path() -> String {
+    if let Some(path) = OWN_PATH.get() {
+        return path.clone();
+    }
     let path = std::env::current_exe()
         .ok()
         .or(std::env::args_os().next().map(Into::into));

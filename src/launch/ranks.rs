@@ -98,6 +98,7 @@ impl Ranks {
                 self.unwatched = Some(reason);
                 return;
             }
+            Kind::Program(..) if event.rank > Some(0) && self.observed.program.is_some() => return,
             _ => return self.note_detail(event.kind),
         };
         // A process that no launcher numbered is rank 0 until MPI says otherwise.

@@ -282,11 +282,12 @@ int fflush(FILE *stream) {
 /* `level` is the thread support asked for, or -1. */
 static void entering(int level) {
     flush_budget = getenv("PMI_FD") || getenv("PMI_PORT") ? 500 : 0;
+    char program[2048] = {0};
+    /* Rank 0 may be killed before it gets here, when another fails first. */
+    if (rank < 16 && readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        report(outer_pid < 0 ? "program" : "contained", "%s", program);
     if (rank <= 0) {
-        char program[2048] = {0};
         struct paths loaded = {.count = 0};
-        if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
-            report(outer_pid < 0 ? "program" : "contained", "%s", program);
         dl_iterate_phdr(note_mpi_library, &loaded);
         for (int i = 0; i < loaded.count; i++) report("library", "%s", loaded.path[i]);
         report("threads", "%d", level);

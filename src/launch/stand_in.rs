@@ -26,6 +26,9 @@ pub(crate) enum StandIn {
     Broadcast(Vec<String>),
 }
 
+/// This program, to itself in a container.
+pub(super) const OWN_FILE: &str = "/proc/self/exe";
+
 /// What is copied in place of the program. It takes its copy away again.
 pub(super) const BROADCAST_SCRIPT: &str =
     "#!/bin/sh\ntrap 'rm -f \"$0\"' EXIT\ntrap 'exit 143' TERM\n\"$@\"\n";
@@ -152,14 +155,9 @@ impl StandIn {
                 let program = seen.as_deref().unwrap_or(program);
                 // `check` has no program.
                 let program = Some(program).filter(|it| *it != own_path());
-                [
-                    "/proc/self/exe",
-                    "__hello",
-                    "--as",
-                    program.unwrap_or_default(),
-                ]
-                .map(String::from)
-                .into()
+                [OWN_FILE, "__hello", "--as", program.unwrap_or_default()]
+                    .map(String::from)
+                    .into()
             }
         }
     }
@@ -168,7 +166,7 @@ impl StandIn {
     fn in_container(plan: &Plan, observed: &Observed) -> Option<Self> {
         let invocation = &plan.invocation;
         let parts = command::parts(invocation);
-        if super::arrange::only_plugin_hides(plan) {
+        if super::arrange::only_plugin_hides(plan) || super::arrange::is_lone_container(plan) {
             return Some(Self::InContainer(None));
         }
         let mut lines = parts

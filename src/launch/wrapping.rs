@@ -7,6 +7,7 @@ use super::events::marker;
 use super::helpers::{self, RankOrders};
 use super::shim::{self, Link};
 use super::{Mode, StandIn, early_survey, own_path, payload, sys};
+use crate::case::LauncherFamily;
 use crate::command::{self, Plan};
 use crate::container::{Line, Plugin};
 use crate::launcher::FileForm;
@@ -44,6 +45,10 @@ fn wrap(plan: &mut Plan, far: bool, mode: Mode, stand_in: Option<&StandIn>, link
         };
         let container = Line::parse(&plan.invocation.program[part.at..part.end]);
         let (end, words) = match (stand_in, container) {
+            // Only inside can it be known what the command is, so `__inside` replaces the program.
+            (Some(_), Some(_)) if plan.invocation.family == LauncherFamily::Singleton => {
+                (part.at + 1, vec![program])
+            }
             (Some(stand_in), Some(line)) => {
                 let inside = stand_in.words(line.program().map_or("", String::as_str));
                 (part.end, line.replacing_program(inside).words())

@@ -97,14 +97,19 @@ fn ask<T: serde::de::DeserializeOwned>(
 /// Whether the image runs this program, and `program` there takes the shim.
 pub(crate) fn can_follow(
     line: &Line,
-    program: &str,
+    program: Option<&str>,
     environment: &Environment,
 ) -> Result<(), String> {
     let job = Job::in_environment(environment);
-    ask(line, &job, ["__probe", "takes-shim", program]).map_err(|gap| gap.reason)?
+    ask(
+        line,
+        &job,
+        ["__probe", "takes-shim", program.unwrap_or_default()],
+    )
+    .map_err(|gap| gap.reason)?
 }
 
-/// `takes-shim PROGRAM`.
+/// `takes-shim PROGRAM`. An empty word asks only for an answer.
 pub(super) fn print_takes_shim(arguments: &[String]) -> Result<(), String> {
     let program = arguments.first().ok_or("no program is named")?;
     let file = Job::in_environment(&own_environment()).which(program);
@@ -113,7 +118,7 @@ pub(super) fn print_takes_shim(arguments: &[String]) -> Result<(), String> {
         let fits = linkage.kind == ProgramKind::Script || linkage.takes_shim;
         fits && linkage.is_preloadable() && software::problem(&file).is_none()
     };
-    isolated::send(&match file.is_some_and(takes_shim) {
+    isolated::send(&match program.is_empty() || file.is_some_and(takes_shim) {
         true => Ok(()),
         false => Err(format!(
             "{program} in the image is missing, or takes no preloaded library"

@@ -7,6 +7,7 @@ use super::syntax::{Origin, Source, Syntax};
 use super::words::literal;
 use crate::case::{Case, Change, Environment, LauncherOption, Resource, Script, ScriptSetting};
 use crate::command::{self, Names, Plan, base_name};
+use crate::container;
 
 /// A fix as a unified diff of the job's script.
 pub(crate) fn diff(case: &Case, change: &Change) -> Option<String> {
@@ -128,9 +129,9 @@ fn by_variable(change: &Change, before: &Plan, after: &Plan) -> Vec<(String, Cha
 }
 
 /// One word of a command.
-struct Word<'s> {
-    range: Range<usize>,
-    text: &'s str,
+pub(super) struct Word<'s> {
+    pub(super) range: Range<usize>,
+    pub(super) text: &'s str,
 }
 
 impl Word<'_> {
@@ -140,6 +141,15 @@ impl Word<'_> {
             Some(word) => word == wanted,
             None => wanted.starts_with(self.plain_start()),
         }
+    }
+
+    /// Whether it expands to `wanted` and to no other word: a variable alone may hold several.
+    pub(super) fn is_just(&self, wanted: &str) -> bool {
+        let last_part = self.text.rsplit_once('/').and_then(|(_, end)| literal(end));
+        let is_quoted =
+            self.text.starts_with('"') && self.text.ends_with('"') && !self.text.contains('@');
+        let is_one = literal(self.text).is_some() || is_quoted;
+        self.may_be(wanted) && (is_one || last_part.is_some_and(|it| it == base_name(wanted)))
     }
 
     fn plain_start(&self) -> &str {
@@ -170,6 +180,12 @@ fn simple_commands(root: Syntax<'_>, line: usize) -> Vec<Syntax<'_>> {
 
 fn words(command: Syntax<'_>) -> Vec<Word<'_>> {
     let parts = match command.kind() {
+        // Several on a line are one node, and none of them can be replaced alone.
+        "variable_assignment"
+            if super::words::split(command.text()).is_none_or(|it| it.len() > 1) =>
+        {
+            Vec::new()
+        }
         "variable_assignment" => vec![command],
         _ => command.children(),
     };
@@ -358,6 +374,12 @@ impl<'s> Editor<'s> {
             self.replace(end..end, format!(" {}", command::join(&added)));
         }
         let (old_program, new_program) = (old.program.first()?, new.program.first()?);
+        if container::is_runtime(old_program) && old_program == new_program {
+            let edits =
+                super::container::replacements(&words[at + 1..], &old.program, &new.program)?;
+            self.replacements.extend(edits);
+            return (old.prefix == new.prefix).then_some(());
+        }
         if old_program != new_program {
             let is_program =
                 |word: &&Word<'_>| base_name(word.text.trim_matches('"')) == base_name(old_program);

@@ -1,5 +1,6 @@
 //! A batch script: what it asks for, what it launches, and how a fix changes it.
 
+mod container;
 mod edit;
 mod replay;
 mod request;

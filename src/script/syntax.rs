@@ -57,8 +57,28 @@ impl Source {
         parser
             .set_language(&tree_sitter_bash::LANGUAGE.into())
             .ok()?;
-        let tree = parser.parse(format!("{text}\n"), None)?;
         let text = text + "\n";
+        let mut tree = parser.parse(&text, None)?;
+        // The parser takes a line of several assignments for a prefix of the next line's command.
+        // So it is shown them as one word. The nodes' texts stay the script's.
+        let (mut joined, mut spaces) = (text.clone().into_bytes(), Vec::new());
+        loop {
+            spaces_between_assignments(tree.root_node(), &joined, &mut spaces);
+            if spaces.is_empty() {
+                break;
+            }
+            for space in spaces.drain(..) {
+                // No word can go on after an array.
+                let follows_array = tree
+                    .root_node()
+                    .descendant_for_byte_range(space.start - 1, space.start)
+                    .and_then(|it| it.parent())
+                    .is_some_and(|it| it.kind() == "array");
+                joined[space.clone()].fill(if follows_array { b' ' } else { b'_' });
+                joined[space.start] = if follows_array { b';' } else { b'_' };
+            }
+            tree = parser.parse(&joined, None)?;
+        }
         Some(Rc::new(Self { text, origin, tree }))
     }
 
@@ -76,6 +96,33 @@ impl Source {
             .node
             .named_descendant_for_byte_range(range.start, range.end)?;
         Some(root.with(node))
+    }
+}
+
+/// Finds the space before each assignment that ends its line and is not the first on it.
+fn spaces_between_assignments(root: Node<'_>, text: &[u8], found: &mut Vec<Range<usize>>) {
+    let mut pending = vec![root];
+    while let Some(node) = pending.pop() {
+        let children = Vec::from_iter(node.children(&mut node.walk()));
+        let is_assignment = |it: &Node<'_>| it.kind() == "variable_assignment";
+        for pair in children
+            .windows(2)
+            .filter(|pair| pair.iter().all(is_assignment))
+        {
+            let mut after = text[pair[1].end_byte()..]
+                .iter()
+                .skip_while(|it| b" \t".contains(it));
+            let between = pair[0].end_byte()..pair[1].start_byte();
+            let is_statement = node.kind() != "declaration_command";
+            if is_statement
+                && after.next().is_some_and(|it| b"\n#".contains(it))
+                && !between.is_empty()
+                && text[between.clone()].iter().all(|it| b" \t".contains(it))
+            {
+                found.push(between);
+            }
+        }
+        pending.extend(children);
     }
 }
 

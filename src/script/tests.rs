@@ -53,6 +53,11 @@ fn a_variable_is_changed_where_it_is_set_or_else_before_the_launch() {
             "\u{feff}cd .\r\nsrun app\r\n",
         ),
         (
+            "set -a\nUCX_TLS=rc B=2\nsrun app\n",
+            "set -a\nUCX_TLS=rc B=2\nexport UCX_TLS='a b'\nsrun app\n",
+            "set -a\nUCX_TLS=rc B=2\nunset UCX_TLS\nsrun app\n",
+        ),
+        (
             "if true; then\n  export UCX_TLS=rc\nfi\nsrun app\n",
             "if true; then\n  export UCX_TLS='a b'\nfi\nsrun app\n",
             "if true; then\n  unset UCX_TLS\nfi\nsrun app\n",
@@ -127,4 +132,49 @@ fn options_paths_and_limits_are_changed_in_place() {
     ] {
         assert_eq!(patched(text, &change).as_deref(), wanted, "{text}");
     }
+}
+
+#[test]
+fn a_containers_line_is_changed_among_variables() {
+    let add = change("container = { add_args = ['--env=A=1'], remove_args = ['--cleanenv'] }");
+    let prefix = change("container.unset = ['A']");
+    for (change, line, fixed) in [
+        (
+            &add,
+            "apptainer exec --cleanenv $I ./app $TWO",
+            Some("apptainer exec --env=A=1 $I ./app $TWO"),
+        ),
+        (
+            &add,
+            r#"$RUN "$I" $PWD/app"#,
+            Some(r#"$RUN --env=A=1 "$I" $PWD/app"#),
+        ),
+        (
+            &prefix,
+            "$RUN $I ./app in >out",
+            Some("$RUN $I env -u A ./app in >out"),
+        ),
+        (&prefix, "$RUN $I ./app $TWO", None),
+    ] {
+        let script = |line| format!("I=a.sif RUN='apptainer exec' TWO='a b'\nsrun -n 2 {line}\n");
+        assert_eq!(patched(&script(line), change), fixed.map(script), "{line}");
+    }
+}
+
+#[test]
+fn a_line_of_several_assignments_is_no_prefix_of_the_next() {
+    for first in [
+        "A=1 B=2",
+        "A=1 B=2 C=3 # three",
+        "A=0 C=1\nA=1 B=2\n",
+        "true && A=1 B=2",
+        "L=(x y) A=1 B=$((A + 1))",
+    ] {
+        let replay = Folder::with(&[]).replay(&format!("{first}\nsrun app $A $B\n"));
+        let plan = &replay.launches[0].plan;
+        assert_eq!(plan.invocation.program, ["app", "1", "2"], "{first}");
+        assert!(!plan.environment.contains_key("B"), "{first}");
+    }
+    let replay = Folder::with(&[]).replay("false && A=1 B=2\nsrun app $A $B\n");
+    assert_eq!(replay.launches[0].plan.invocation.program, ["app"]);
 }

@@ -151,6 +151,26 @@ fn a_setting_is_traced_to_the_image() {
 }
 
 #[test]
+#[ignore = "needs root and Apptainer"]
+fn a_launch_inside_one_container_is_cured() {
+    let text = r#"echo 'export UCX_TLS=rc' >box/.singularity.d/env/90-environment.sh
+        doctor --verify -- $APPTAINER box $MPICH /opt/worker
+        doctor --verify -- $APPTAINER box /opt/worker; runs
+        echo 'export OMPI_MCA_pml=absent' >box/.singularity.d/env/90-environment.sh
+        doctor --verify -- $APPTAINER box $OMPI /opt/openmpi; rerun
+        doctor --verify -- $APPTAINER box $OMPI --new-option /opt/openmpi"#;
+    if let Some(printed) = unprivileged(text) {
+        printed.expect(&[
+            "status 1", "status 1", "runs 0", "status 1", "2", "status 1",
+        ]);
+        assert_eq!(printed.reports[3]["case"]["trials"][0]["result"], "refused");
+        for (report, ranks) in printed.reports.iter().zip(["2 of 2", "1 of 1", "2 of 2"]) {
+            assert!(cure(report)["trial_note"].to_string().contains(ranks));
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs root and Podman"]
 fn podman_hides_the_launcher_until_it_is_told_to_share() {
     let printed =
