@@ -170,9 +170,18 @@ impl Client {
     /// Records with the answers to further questions. One that gets none leaves them as they are.
     pub(super) async fn refine(&self, mut records: Vec<Record>, details: &[Detail]) -> Vec<Record> {
         for detail in details {
-            if let Some(question) = detail(&records) {
-                records = self.ask(question, LIMIT).await.unwrap_or(records);
-            }
+            let Some(Question { words, read }) = detail(&records) else {
+                continue;
+            };
+            let text = Question {
+                words,
+                read: Box::new(str::to_owned),
+            };
+            records = match self.ask(text, LIMIT).await {
+                Ok(answer) => read(&answer),
+                Err(it) if it.refusal == Some(Refusal::UnknownJob) => read(""),
+                Err(_) => records,
+            };
         }
         records
     }

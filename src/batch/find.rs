@@ -222,7 +222,7 @@ impl Client {
         let unrecorded = recorded.as_ref().err().map(|it| it.of_accounting());
         let mut records = merge(queued, recorded.unwrap_or_default());
         if let Some(access) = &self.batch.access {
-            records = self.refine(records, access.reasons).await;
+            records = self.refine(records, access.checks).await;
             notes::apply(self.batch, id, told, &mut records, silence.is_none());
         }
         let Some(mut found) = Found::new(id, records.clone()) else {

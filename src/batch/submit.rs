@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use jiff::{SignedDuration, Timestamp};
@@ -162,6 +162,11 @@ impl Submission {
         }
         let advice = "`mpi-doctor job` shows your latest job";
         match ended {
+            None if self.client.batch.access.is_some() => {
+                bail!(
+                    "{name} was interrupted before it printed an id. If it made a job, that goes on. {advice}"
+                )
+            }
             None => bail!("{name} was interrupted, and no job of it is in the queue yet. {advice}"),
             Some(status) if !status.success() => {
                 let run = Run {
@@ -174,6 +179,9 @@ impl Submission {
                 Ok(Submitted::Refused(Box::new(run), messages))
             }
             Some(_) if !self.line.submits => Ok(Submitted::Nothing),
+            Some(_) if self.client.batch.access.is_some() => {
+                bail!("{name} printed no job id. {advice}")
+            }
             Some(_) => {
                 bail!("{name} printed no job id, and no job of it was found in the queue. {advice}")
             }
@@ -206,7 +214,14 @@ impl Submission {
 
     /// The job that was submitted. Its submit line is known better than its scheduler knows it.
     pub(crate) async fn find(&self, id: &JobId) -> anyhow::Result<Found> {
-        self.client.find_submitted(id, Some(&self.told)).await
+        // A command that waits for the job may print its id only when the queue has forgotten it.
+        let deadline = Instant::now() + self.client.batch.accounting_lag;
+        loop {
+            match self.client.find_submitted(id, Some(&self.told)).await {
+                Err(_) if Instant::now() < deadline => tokio::time::sleep(FIRST_LOOK * 4).await,
+                found => return found,
+            }
+        }
     }
 }
 

@@ -31,6 +31,8 @@ pub(super) fn variable(case: &Case) -> Value {
         .and_then(|it| it.ranks)
         .unwrap_or(1);
     let nodes: usize = case.nodes.iter().map(|group| group.count).sum();
+    let submits = case.invocation.is_none()
+        && (0..case.command.len()).any(|at| crate::scheduler::submits(&case.command[at..]));
     let flags = [
         ("failed", run.failed()),
         ("start_failed", failed),
@@ -48,6 +50,10 @@ pub(super) fn variable(case: &Case) -> Value {
         ("all_called_init", all(RankState::InInit)),
         ("any_ready", any(RankState::Ready)),
         ("watched", watched),
+        (
+            "submission_refused",
+            case.batch.is_none() && run.failed() && submits,
+        ),
         ("several_ranks", ranks > 1 || nodes > 1),
         ("silent", case.output.lines.is_empty()),
     ];

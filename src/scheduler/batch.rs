@@ -66,8 +66,8 @@ pub(crate) struct Access {
     pub(crate) enter: fn(&BatchJob) -> Option<Vec<String>>,
     /// The processes of a job have all the values of one of these sets.
     pub(crate) process_marks: fn(&Record) -> Vec<Marks>,
-    /// Questions on why a job waits that cost the scheduler too much to be repeated. As `details`.
-    pub(crate) reasons: &'static [Detail],
+    /// As `details`, but they cost the scheduler too much to be repeated while a job is followed.
+    pub(crate) checks: &'static [Detail],
     /// Adds to one's own record what files show, where neither the scheduler nor a note has it.
     pub(crate) search_files: fn(&mut Record),
     /// What submits its standard input with these options, for so many minutes, without output or mail.
@@ -164,7 +164,7 @@ pub(crate) struct Record {
     pub(crate) appends: bool,
     /// The sizes of its output files before it was submitted.
     pub(crate) earlier_output: Vec<(String, u64)>,
-    /// Whether its wait is the answer to one of [`Access::reasons`].
+    /// Whether its wait is the answer to one of [`Access::checks`].
     pub(crate) has_reason: bool,
     /// How many seconds later than they say its times may be.
     pub(crate) time_error: i64,

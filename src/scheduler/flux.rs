@@ -71,7 +71,7 @@ const BATCH: Batch = Batch {
     refusal: |message| {
         let known = [
             ("unable to connect to flux", Refusal::Unreachable),
-            ("jobid", Refusal::UnknownJob),
+            (" unknown\n", Refusal::UnknownJob),
         ];
         common::refusal(message, &known)
     },
@@ -90,7 +90,7 @@ const BATCH: Batch = Batch {
             let marks = names.flat_map(|name| spellings(&record.job.id).map(|id| vec![(name, id)]));
             marks.collect()
         },
-        reasons: &[],
+        checks: &[],
         search_files,
         trial_line: |options, minutes| {
             let own =

@@ -84,7 +84,7 @@ const BATCH: Batch = Batch {
                     .collect(),
             ]
         },
-        reasons: &[verify, poke],
+        checks: &[verify, poke, scripts_only],
         search_files,
         trial_line: |options, minutes| {
             let own = format!(
@@ -612,42 +612,85 @@ fn recorded_task(rows: &[Row]) -> Option<Record> {
     identified(record, field(row, "jobnumber"), field(row, "taskid"))
 }
 
+/// A launcher's daemons may reach accounting before the script does, and must not pass for the job.
+fn scripts_only(records: &[Record]) -> Option<Question<Vec<Record>>> {
+    let is_doubtful = |it: &Record| {
+        let second = |time: &Option<String>| {
+            Some(time.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_second())
+        };
+        let started_at_once = second(&it.job.started)
+            .zip(second(&it.job.submitted))
+            .is_some_and(|(start, submitted)| start - submitted <= 1);
+        !it.queued && it.job.slot_count > Some(1) && started_at_once
+    };
+    let (number, records) = (
+        records.iter().find(|it| is_doubtful(it))?.whole_id.clone(),
+        records.to_vec(),
+    );
+    Some(question("qacct -m -j", &[&number], move |answer| {
+        let scripts = recorded(answer);
+        let is_job = |it: &&Record| {
+            !is_doubtful(it) || scripts.iter().any(|script| script.job.id == it.job.id)
+        };
+        records.iter().filter(is_job).cloned().collect()
+    }))
+}
+
 /// Accounting has neither folder nor script. They may be here, or in the home folder.
 fn search_files(record: &mut Record) {
-    let here = std::env::current_dir()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned();
     if !record.job.folder.is_empty() {
         return;
     }
+    let here = std::env::current_dir().unwrap_or_default();
+    let here = record
+        .job
+        .submitted_in
+        .clone()
+        .unwrap_or(here.to_string_lossy().into());
     let is_named = |path: &Path, text: &str| {
         let options = common::options(&SCRIPTS, Some(text), &[]);
         let file = path.file_name().and_then(|name| name.to_str());
         common::value(&options, "N").or(file) == Some(&record.job.name)
     };
-    let script = common::only_script(&here, is_named);
-    let text = script.as_ref().map(|it| it.1.as_str());
-    let options = common::options(&SCRIPTS, text, &[]);
+    let is_unknown = record.job.submit_line.is_empty();
+    let found = is_unknown
+        .then(|| common::only_script(&here, is_named))
+        .flatten();
+    let text = record
+        .script
+        .clone()
+        .or(found.as_ref().map(|it| it.1.clone()));
+    let options = known_options(&record.job, text.as_deref());
     let named = common::value(&options, "wd").map(|it| within(&here, it));
     for folder in named
         .into_iter()
         .chain([here.clone(), common::home_of(&record.job.user)])
     {
         record.job.folder = folder;
-        if output_files(record, text)
+        if output_files(record, text.as_deref())
             .iter()
             .any(|it| Path::new(it).is_file())
         {
             record.job.submitted_in = Some(here);
-            record.script_call = script.map(|(path, _)| (path, Vec::new()));
+            record.script_call = record
+                .script_call
+                .take()
+                .or(found.map(|(path, _)| (path, Vec::new())));
             let gap = "Grid Engine keeps no folder or script of an ended job, so they were found by the job's name.";
-            return record.job.gaps.push(gap.into());
+            return record.job.gaps.extend(is_unknown.then(|| gap.into()));
         }
     }
     record.job.folder.clear();
     let gap = "Grid Engine keeps no folder of an ended job: run this where the job was submitted.";
     record.job.gaps.push(gap.into());
+}
+
+fn known_options(job: &BatchJob, script: Option<&str>) -> Vec<LauncherOption> {
+    common::options(
+        &SCRIPTS,
+        script,
+        job.submit_line.get(1..).unwrap_or_default(),
+    )
 }
 
 /// The patterns of standard output and, unless it is joined, of standard error.
@@ -664,7 +707,7 @@ fn patterns(options: &[LauncherOption]) -> Vec<String> {
 fn output_files(record: &Record, script: Option<&str>) -> Vec<String> {
     let job = &record.job;
     let patterns = match record.output_patterns.is_empty() {
-        true => patterns(&common::options(&SCRIPTS, script, &[])),
+        true => patterns(&known_options(job, script)),
         false => record.output_patterns.clone(),
     };
     let (task, home) = (

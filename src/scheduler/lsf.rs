@@ -108,7 +108,7 @@ const BATCH: Batch = Batch {
                     .collect(),
             ]
         },
-        reasons: &[],
+        checks: &[],
         search_files,
         // Without an output file it sends mail.
         trial_line: |options, minutes| {

@@ -81,7 +81,7 @@ const BATCH: Batch = Batch {
         // pbsdsh works only from inside the job.
         enter: |_| None,
         process_marks: |record| vec![vec![("PBS_JOBID", record.command.clone())]],
-        reasons: &[],
+        checks: &[],
         search_files: |_| {},
         trial_line,
         cancel: Names("qdel"),

@@ -99,7 +99,7 @@ fn no_text_upsets_a_parser() {
                 read(&text),
                 Vec::from_iter(ANSWERS.into_iter().flat_map(read)),
             );
-            let details = batch.details.iter().chain(access.reasons);
+            let details = batch.details.iter().chain(access.checks);
             records.extend(
                 details
                     .filter_map(|it| it(&whole))

@@ -46,7 +46,8 @@ fn fault_is_cured(place: Place, line: &str) {
     assert_eq!(verdicts(&printed)[0], "init-failed ucx-no-transport");
     assert_has(&cure(report)["diff"], "-export UCX_TLS=rc");
     assert_has(&report["findings"][0], line);
-    assert_eq!(report["case"]["nodes"][0]["count"], 2);
+    let groups = report["case"]["nodes"].as_array().unwrap().iter();
+    assert_eq!(groups.filter_map(|it| it["count"].as_u64()).sum::<u64>(), 2);
     assert_eq!(batch(&printed, 1)["state"], "completed");
     assert_has(&printed.reports[1]["case"]["output"], "rank 1 of 2");
 }
@@ -159,6 +160,7 @@ fn grid_engine_job_is_submitted_as_typed_and_read_apart_from_earlier_ones() {
             .contains("UCX")
     );
     assert_has(&batch(&printed, 2)["script"]["text"], "./mpich");
+    assert_eq!(verdicts(&printed)[3], "init-failed job-submission-refused");
 }
 
 #[test]
@@ -172,6 +174,21 @@ fn grid_engine_job_for_trials_is_withdrawn_if_the_user_leaves() {
         printed.expect(&["0"])["case"]["trials"][0]["result"],
         "refused"
     );
+}
+
+#[test]
+#[ignore = "needs root and Grid Engine"]
+fn grid_engine_job_of_an_unprivileged_user_is_cured_though_accounting_lags() {
+    let text = r#"qconf -sconf | sed '1d; s/flush_time=00:00:01/flush_time=00:00:15/' >global; qconf -Mconf global >&2
+        cp "$TOOL" .; chmod 1777 .; script job.sh "$LAUNCH ./mpich"
+        as_user env UCX_TLS=rc ./mpi-doctor --format json --verify -- qsub -V job.sh
+        doctor --verify job 1; UCX_TLS=rc doctor -- qsub -V -sync y -j y -o synced job.sh"#;
+    let printed = on(GridEngine, text).unwrap();
+    cure(printed.expect(&["status 1", "status 1"]));
+    assert_eq!(verdicts(&printed)[2], format!("init-failed {BAD_RULE}"));
+    assert_eq!(batch(&printed, 0)["state"], "failed");
+    assert_eq!(batch(&printed, 1)["foreign"], true);
+    assert_eq!(printed.reports[1]["case"]["trials"][0]["result"], "refused");
 }
 
 #[test]
@@ -213,7 +230,7 @@ fn openpbs_pending_and_ended_jobs_are_read_with_or_without_history() {
         "pending job-waits-as-asked",
         "unknown job-cancelled",
         &failed,
-        &failed,
+        "init-failed ucx-no-transport",
     ];
     assert_eq!(verdicts(&printed), expected);
     assert_eq!(batch(&printed, 1)["id"], "1[2]");

@@ -85,10 +85,10 @@ allow_logins() {
     sshd=$1/usr/sbin/sshd
     mkdir -m 755 /run/sshd
     for key in host_key user_key; do ssh-keygen -q -t ed25519 -N '' -f $state/$key; done
-    # A job's login shell must not read the machine's own start-up files.
-    sed "/^root:/s|:/root:|:$state/home:|; /^sshd:/d" /etc/passwd >$state/passwd
+    # A job's login shell must not read the machine's own start-up files, and qrsh needs a shell.
+    sed -E "/^(root|nobody):/s|:[^:]*:[^:]*$|:$state/home:/bin/bash|; /^sshd:/d" /etc/passwd >$state/passwd
     echo sshd:x:65533:65534::/run/sshd:/bin/false >>$state/passwd
-    mkdir $state/home
+    mkdir -m 1777 $state/home
     export HOME=$state/home
     printf '%s\n' "HostKey $state/host_key" "AuthorizedKeysFile $state/user_key.pub" \
         'StrictModes no' 'PidFile none' >$state/sshd_config
