@@ -94,8 +94,11 @@ impl Line {
     /// The program that the line names. Under a verb that runs the image's script, it names none.
     pub(crate) fn program(&self) -> Option<&String> {
         let prefixes = command::prefixes_length(&self.command).ok()?;
-        let is_direct = self.verb.as_deref() == self.exec.verbs.iter().next();
-        self.command.get(prefixes).filter(|_| is_direct)
+        self.command.get(prefixes).filter(|_| self.is_direct())
+    }
+
+    fn is_direct(&self) -> bool {
+        self.verb.as_deref() == self.exec.verbs.iter().next()
     }
 
     /// How many words at its end are the program's arguments.
@@ -201,6 +204,13 @@ impl Line {
     pub(crate) fn apply(&mut self, change: &ContainerChange) {
         change.remove_args.iter().for_each(|it| self.remove(it));
         self.add(&change.add_args);
+        // A prefix can stand before the image's own script only if the line names that.
+        if !self.is_direct()
+            && !change.prefix().is_empty()
+            && let Some(whole) = (self.exec.whole_command)(self, &Default::default())
+        {
+            *self = self.clone().running(whole);
+        }
         if self.program().is_some() {
             self.command.splice(0..0, change.prefix());
         }

@@ -79,6 +79,7 @@ fn a_change_of_variables_holds_inside() {
         apptainer exec --env A=1,2,UCX_TLS=rc,sm box app | | | unset = ["UCX_TLS"] | apptainer exec --env A=1,2 box app
         apptainer exec box app | APPTAINERENV_UCX_TLS=rc | UCX_TLS=rc | unset = ["UCX_TLS"] | apptainer exec box app
         apptainer exec box app | | LD_LIBRARY_PATH=/a | prepend_path.LD_LIBRARY_PATH = "/b" | apptainer exec --env=LD_LIBRARY_PATH=/b:/a box app
+        apptainer run box in | | FI_PROVIDER=x | unset = ["FI_PROVIDER"] | apptainer exec box env -u FI_PROVIDER /.singularity.d/runscript in
         ch-run --set-env box -- app | | UCX_TLS=rc | unset = ["UCX_TLS"] | ch-run --set-env --unset-env=UCX_TLS box -- app
         podman run box app | | | set.OMPI_MCA_pml = "ob1" | OMPI_MCA_pml=ob1 podman run --env=OMPI_MCA_pml=ob1 box app
         podman run -e UCX_* box app | | | set.UCX_TLS = "tcp" | UCX_TLS=tcp podman run -e UCX_* box app
