@@ -17,7 +17,7 @@ while [ $# -gt 0 ] && [ "$1" != __rank ] && [ "$1" != __node ]; do shift; done
 replay() {
     awk -v first="$2" -v last="$3" -v per_node="$4" '{
         gsub(/%/, "%%")
-        if (/^@mpi-doctor/) { $3 = "%d"; $5 = "n%04d" } else sub(/\] \[[^:]*:/, "] [%.0sn%04d:")
+        if (/^@mpi-doctor/) { $4 = "%d"; $6 = "n%04d" } else sub(/\] \[[^:]*:/, "] [%.0sn%04d:")
         line[NR] = $0 "\n"
     } END {
         for (n = first; n <= last; n++) for (i = 1; i <= NR; i++) printf line[i], n, n / per_node + 1
@@ -25,7 +25,7 @@ replay() {
 }
 case $1 in
 __rank)
-    SLURM_PROCID=0 "$TOOL" "$@" 2>&1 | grep -vE '^@\S+ (program|library)' >rank
+    SLURM_PROCID=0 "$TOOL" "$@" 2>&1 | grep -vE '^@\S+ \S+ (program|library)' >rank
     replay rank 0 $((NODES * 100 - 1)) 100
     exit 1
     ;;

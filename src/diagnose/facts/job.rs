@@ -106,7 +106,11 @@ impl<'a> Job<'a> {
         probed.max(1) + self.cluster.silent.len()
     }
 
+    /// The least that is sure: nodes that did not answer may hold any number of the ranks.
     pub(super) fn ranks_per_node(&self) -> u64 {
+        if !self.cluster.silent.is_empty() {
+            return 1;
+        }
         self.rank_count().div_ceil(self.node_count()).max(1) as u64
     }
 
