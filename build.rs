@@ -36,7 +36,7 @@ fn compile(source: &str, variant: &str, library: &Path) -> Result<(), Box<dyn Er
         "-U_FORTIFY_SOURCE",
         "-fno-stack-protector",
         // Calls within the shim must not go to a program that defines MPI_Init itself.
-        "-Wl,-Bsymbolic-functions",
+        "-Wl,-Bsymbolic",
         variant,
         source,
         "-ldl",
