@@ -1,7 +1,7 @@
 //! Decides from the results of trials whether a fix cures, or the fault comes and goes. It starts
 //! no process. docs/users.md has the reasoning behind the numbers.
 
-use crate::case::{RankState, Run};
+use crate::case::{RankState, Run, Trial, TrialResult};
 
 /// What speaks for a fix before it is tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,11 @@ pub(super) enum Conclusion {
 /// How often the unchanged launch must start, before trials are said not to show the fault.
 pub(super) const MOST_CONTROLS: usize = 10;
 
+/// Whether a failure costs so much more than a start that it is to be repeated less often.
+pub(super) fn is_slow(control: &Trial, start: &Trial) -> bool {
+    control.result == TrialResult::Hung || control.seconds > (3.0 * start.seconds).max(2.0)
+}
+
 /// The trials that confirm a fix, after one control has failed and the fix has started once.
 pub(super) fn schedule(support: Support, failure_is_slow: bool) -> Vec<Arm> {
     let extra = match support {
@@ -48,7 +53,7 @@ pub(super) fn schedule(support: Support, failure_is_slow: bool) -> Vec<Arm> {
         Support::Rule => 1,
         Support::Search => 2,
     };
-    // A control that hangs costs seconds, so more starts take the place of some.
+    // A slow control costs seconds, so more starts take the place of some.
     let (mut controls, mut fixes) = match failure_is_slow {
         true => (2, 10 + 2 * extra),
         false => (4 + extra, 5 + extra),
@@ -107,6 +112,18 @@ mod tests {
             };
             contradiction(arm, seen).is_none()
         })
+    }
+
+    #[test]
+    fn a_failure_that_waits_for_a_timeout_is_slow() {
+        let took = |seconds| Trial {
+            seconds,
+            result: TrialResult::Failed,
+            ..Trial::default()
+        };
+        assert!(is_slow(&took(5.5), &took(0.1)));
+        assert!(!is_slow(&took(1.0), &took(0.1)));
+        assert!(!is_slow(&took(5.5), &took(4.0)));
     }
 
     #[test]

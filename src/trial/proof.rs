@@ -54,7 +54,7 @@ pub(super) async fn confirm(
     built_in: bool,
 ) -> Conclusion {
     let trial = runner.trials[index].clone();
-    let failure_is_slow = runner.trials[0].result == TrialResult::Hung;
+    let failure_is_slow = evidence::is_slow(&runner.trials[0], &trial);
     runner.time_to_start = Some(trial.seconds);
     let mut asked_for_transports = false;
     for arm in evidence::schedule(support, failure_is_slow) {
