@@ -124,11 +124,7 @@ pub(crate) async fn case(
         {
             node.slurm.clone_from(&host.slurm);
         }
-        let gaps = host.gaps.clone();
-        case.launch_node = Some(Node {
-            gaps,
-            ..outside_container(&plan, host, "")
-        });
+        case.launch_node = Some(outside_container(&plan, host, None));
     }
     case.run = Some(run);
     if let Some(container) = case.rank_node().and_then(|node| node.container.clone()) {
@@ -145,7 +141,7 @@ pub(crate) async fn case(
 }
 
 /// A node's facts from outside the container in which the launcher starts the ranks.
-fn outside_container(plan: &Plan, node: Node, reason: &str) -> Node {
+fn outside_container(plan: &Plan, node: Node, not_entered: Option<&str>) -> Node {
     let plugin = Plugin::of(&plan.invocation);
     let (runtime, image) = plugin
         .map(|(it, image)| (it.title, image))
@@ -155,10 +151,12 @@ fn outside_container(plan: &Plan, node: Node, reason: &str) -> Node {
         image: image.into(),
         ..Container::default()
     };
-    let gap = Gap::new(
-        "container",
-        format!("the container was not entered: {reason}"),
-    );
+    let gap = not_entered.map(|reason| {
+        Gap::new(
+            "container",
+            format!("the container was not entered: {reason}"),
+        )
+    });
     probe::container::not_entered(node, container, gap)
 }
 

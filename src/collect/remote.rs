@@ -100,7 +100,7 @@ impl NodeSurvey<'_> {
             reason = why;
         }
         if let Some(reason) = not_entered {
-            let outside = |node| super::outside_container(self.plan, node, &reason);
+            let outside = |node| super::outside_container(self.plan, node, Some(&reason));
             nodes = nodes.into_iter().map(outside).collect();
         }
         let unknown = nodes.is_empty() && silent.is_empty();

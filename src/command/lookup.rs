@@ -53,3 +53,9 @@ pub(crate) fn read_text(file: &Path) -> std::io::Result<String> {
         .read_to_end(&mut bytes)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
+
+/// Whether a variable's name fits a pattern that may end in `*`.
+pub(crate) fn name_fits(pattern: &str, name: &str) -> bool {
+    let start = pattern.strip_suffix('*');
+    start.map_or(pattern == name, |start| name.starts_with(start))
+}

@@ -17,7 +17,7 @@ mod shell;
 
 pub(crate) use directives::Origin;
 pub(crate) use edit::{option, path_entries};
-pub(crate) use lookup::{base_name, is_python, read_text, resolve};
+pub(crate) use lookup::{base_name, is_python, name_fits, read_text, resolve};
 pub(crate) use options::{Grammar, Names, Role, Syntax, Table};
 pub(crate) use parse::{Part, parts};
 pub(crate) use placement::{Placement, hosts_in_file};

@@ -2,7 +2,7 @@
 
 use super::{Descriptors, Exec, Image, Runtime};
 use crate::case::Shared;
-use crate::command::{Grammar, Names, Role, Syntax, Table};
+use crate::command::{Grammar, Names, Role, Syntax, Table, name_fits};
 
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("ch-run"),
@@ -22,7 +22,7 @@ pub(crate) static RECORD: Runtime = Runtime {
         tidy: Names(""),
         passes: |line, name| {
             let mut globs = line.values("unset-env");
-            name != "TMPDIR" && !globs.any(|glob| super::line::fits(glob, name))
+            name != "TMPDIR" && !globs.any(|glob| name_fits(glob, name))
         },
         variable_prefixes: Names(""),
         environment_files: |line| {

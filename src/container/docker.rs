@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Descriptors, Exec, Image, Line, Runtime};
 use crate::case::{Environment, Shared};
-use crate::command::{Grammar, Names, Role, Syntax, Table, option};
+use crate::command::{Grammar, Names, Role, Syntax, Table, name_fits, option};
 
 pub(crate) static RECORD: Runtime = Runtime {
     commands: Names("docker"),
@@ -32,7 +32,7 @@ pub(super) const EXEC: Exec = Exec {
     tidy: Names("--rm --pull=never"),
     passes: |line, name| {
         let mut patterns = line.values("e env");
-        line.has("env-host") || patterns.any(|pattern| super::line::fits(pattern, name))
+        line.has("env-host") || patterns.any(|pattern| name_fits(pattern, name))
     },
     variable_prefixes: Names(""),
     environment_files: |_| Names(""),

@@ -234,9 +234,3 @@ fn assigned(option: &LauncherOption) -> impl Iterator<Item = &str> {
     let pieces = option.values.iter().flat_map(|value| value.split(','));
     pieces.filter_map(|piece| Some(piece.split_once('=')?.0))
 }
-
-/// Whether a variable's name fits a pattern that may end in `*`.
-pub(super) fn fits(pattern: &str, name: &str) -> bool {
-    let start = pattern.strip_suffix('*');
-    start.map_or(pattern == name, |start| name.starts_with(start))
-}

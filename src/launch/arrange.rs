@@ -55,10 +55,13 @@ pub(super) fn out_of_sight(plan: &Plan) -> Option<String> {
 
 /// Whether a container that the launcher starts is all that keeps us from its one program.
 pub(super) fn only_plugin_hides(plan: &Plan) -> bool {
+    if Plugin::of(&plan.invocation).is_none() {
+        return false;
+    }
     let mut outside = plan.clone();
     outside.drop_roles(&[Role::Container]);
     let is_plain = command::parts(&plan.invocation).len() == 1 && plan.file_form().is_none();
-    Plugin::of(&plan.invocation).is_some() && is_plain && out_of_sight(&outside).is_none()
+    is_plain && out_of_sight(&outside).is_none()
 }
 
 /// Whether the command is one container, which holds the launcher if there is one.

@@ -63,8 +63,9 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     let link = link_to(&orders);
     let mut channel = link.writer();
     let job_id = scheduler::job(&environment).map_or("-", |(_, id)| id);
+    let container = Line::parse(program);
     // A lone container is no rank: those of the launch inside it report for themselves.
-    if !(alone && Line::parse(program).is_some()) {
+    if !(alone && container.is_some()) {
         reporter.send(&mut channel, "placed", job_id);
     }
     let is_first = launcher
@@ -78,7 +79,7 @@ pub(crate) fn rank_main(arguments: &[OsString]) -> ExitCode {
     {
         early_survey::run(&orders.token, &question);
     }
-    let Some(line) = Line::parse(program) else {
+    let Some(line) = container else {
         drop(channel);
         let numbering = match alone {
             true => Numbering::Given(Some(0), None),

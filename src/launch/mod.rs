@@ -55,10 +55,11 @@ pub(crate) use sys::start_by_fork;
 pub(crate) use tree::environment as environment_of;
 pub(crate) use watch::run;
 
-use crate::case::{Case, Environment, Node, Output, Run};
+use crate::case::{Case, Node, Output, Run};
 use crate::command::Plan;
 use crate::log::Watchlist;
 pub(crate) use crate::payload;
+pub(crate) use crate::probe::own_environment;
 
 /// What is done to the ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,13 +179,6 @@ pub(crate) struct Answers {
 pub(crate) fn plan_here(words: &[String]) -> Plan {
     let limits = original_limits().clone();
     Plan::new(words, own_environment(), limits, own_folder())
-}
-
-/// This process's environment, as text.
-pub(crate) fn own_environment() -> Environment {
-    let text = |text: OsString| text.to_string_lossy().into_owned();
-    let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
-    variables.collect()
 }
 
 fn own_folder() -> String {

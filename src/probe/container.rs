@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::job::Job;
 use super::survey::of_this_place;
+use super::system::own_environment;
 use super::{Request, child, files, isolated, linkage, settings, software};
 use crate::case::{
     Container, Environment, Export, Gap, Invocation, LauncherFamily, Node, ProgramKind, Setting,
@@ -127,13 +128,6 @@ pub(super) fn print_takes_shim(arguments: &[String]) -> Result<(), String> {
     Ok(())
 }
 
-fn own_environment() -> Environment {
-    let variables = std::env::vars_os();
-    variables
-        .map(|(name, value)| (files::text(name), files::text(value)))
-        .collect()
-}
-
 /// `image QUESTION`.
 pub(super) fn print_answer(arguments: &[String]) -> Result<(), String> {
     let question = arguments.first().and_then(|word| payload::decode(word));
@@ -189,14 +183,14 @@ pub(super) fn survey(request: &Request, line: &Line) -> Node {
     };
     match answer {
         Ok(answer) => merge(request, line, host, container, answer),
-        Err(gap) => not_entered(host, container, gap),
+        Err(gap) => not_entered(host, container, Some(gap)),
     }
 }
 
 /// A host's facts, without the libraries that are not the ranks'.
-pub(crate) fn not_entered(host: Node, container: Container, gap: Gap) -> Node {
+pub(crate) fn not_entered(host: Node, container: Container, gap: Option<Gap>) -> Node {
     Node {
-        gaps: [vec![gap], host.gaps].concat(),
+        gaps: gap.into_iter().chain(host.gaps).collect(),
         container: Some(container),
         program: None,
         ucx: None,

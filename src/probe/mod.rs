@@ -38,7 +38,7 @@ pub(crate) use software::{
     Loading, default_libmpi, imports, is_libmpi, libmpi_of_program, linkage, loading,
 };
 pub(crate) use survey::{survey, unsurveyed};
-pub(crate) use system::{own_limits, rlimit};
+pub(crate) use system::{own_environment, own_limits, rlimit};
 
 /// The job whose view of the node is wanted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

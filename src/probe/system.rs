@@ -9,7 +9,7 @@ use procfs::{Current, Meminfo};
 
 use super::files;
 use super::job::Job;
-use crate::case::{Limit, Limits, Resource, Segments, System, ranges};
+use crate::case::{Environment, Limit, Limits, Resource, Segments, System, ranges};
 
 const KERNEL_MODULES: &[&str] = &[
     "amdgpu",
@@ -131,6 +131,14 @@ pub(crate) fn rlimit(resource: Resource) -> resource::Resource {
         Resource::Data => resource::Resource::RLIMIT_DATA,
         Resource::Fsize => resource::Resource::RLIMIT_FSIZE,
     }
+}
+
+/// This process's environment, as text.
+pub(crate) fn own_environment() -> Environment {
+    let variables = std::env::vars_os();
+    variables
+        .map(|(name, value)| (files::text(name), files::text(value)))
+        .collect()
 }
 
 /// The limits of this process.

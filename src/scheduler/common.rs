@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use nix::unistd::{Uid, User};
 
-use super::{Question, Record, Refusal, ScriptCall, Scripts};
+use super::{Question, Record, Refusal, ScriptCall, ScriptSource, Scripts};
 use crate::case::{BatchJob, Environment, JobState, LauncherOption, Wait, WaitKind, ranges};
 use crate::command::{Names, read_text};
 
@@ -207,20 +207,28 @@ pub(super) fn value<'o>(options: &'o [LauncherOption], names: &'static str) -> O
     Some(last(options, names)?.values.first()?)
 }
 
-/// The text of the script that a line's operands name, or else of a file on our standard input.
-pub(super) fn submitted_script(
-    operands: &[String],
+/// Where a line's script comes from, if that is sure, and the options of both.
+///
+/// `is_command` is whether the operands are a command, and name no script.
+pub(super) fn script_and_options(
+    scripts: &Scripts,
+    arguments: &[String],
+    is_command: bool,
     folder: &Path,
-) -> (super::ScriptSource, Option<String>) {
-    use super::ScriptSource::{File, StandardInput};
-    let call = operands.split_first();
+) -> (Option<ScriptSource>, Vec<LauncherOption>) {
+    let parsed = scripts.syntax.parse(arguments);
+    if is_command || scripts.syntax.doubt(&parsed.options).is_some() {
+        return (None, options(scripts, None, arguments));
+    }
+    let call = parsed.rest.split_first();
     let call = call.map(|(file, rest)| (within(&folder.to_string_lossy(), file), rest.to_vec()));
     let path = call
         .as_ref()
         .map(|it| it.0.clone())
         .or_else(redirected_input);
     let text = path.and_then(|path| read_text(Path::new(&path)).ok());
-    (call.map_or(StandardInput, File), text)
+    let source = call.map_or(ScriptSource::StandardInput, ScriptSource::File);
+    (Some(source), options(scripts, text.as_deref(), arguments))
 }
 
 /// What `-V` and `-v` pass of a submitter's environment, as POSIX has them for qsub.

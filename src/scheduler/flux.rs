@@ -11,7 +11,7 @@ use super::{
     Verbs,
 };
 use crate::case::{BatchJob, Environment, JobState, LauncherOption, WaitKind, ranges};
-use crate::command::{Grammar, Names, Role, Syntax, Table};
+use crate::command::{Grammar, Names, Role, Syntax, Table, name_fits};
 use crate::launcher::flux_run;
 
 pub(crate) static RECORD: Scheduler = Scheduler {
@@ -378,12 +378,8 @@ fn output_files(record: &Record, _: Option<&str>) -> Vec<String> {
 
 fn read_submit_line(arguments: &[String], _: &Environment, folder: &Path) -> SubmitLine {
     let parsed = SCRIPTS.syntax.parse(arguments);
-    let is_sure = common::last(&parsed.options, "wrap").is_none()
-        && SCRIPTS.syntax.doubt(&parsed.options).is_none();
-    let (source, text) = is_sure
-        .then(|| common::submitted_script(parsed.rest, folder))
-        .unzip();
-    let options = common::options(&SCRIPTS, text.flatten().as_deref(), arguments);
+    let is_command = common::last(&parsed.options, "wrap").is_some();
+    let (source, options) = common::script_and_options(&SCRIPTS, arguments, is_command, folder);
     let folder = folder.join(common::value(&options, "cwd").unwrap_or_default());
     let files = ["output", "error"]
         .into_iter()
@@ -410,11 +406,7 @@ fn first_environment(
         .flat_map(|it| &it.values)
     {
         match (rule.strip_prefix('-'), rule.split_once('=')) {
-            (Some(pattern), _) => environment.retain(|name, _| {
-                !pattern
-                    .strip_suffix('*')
-                    .map_or(name == pattern, |start| name.starts_with(start))
-            }),
+            (Some(pattern), _) => environment.retain(|name, _| !name_fits(pattern, name)),
             (None, Some((name, value))) => drop(environment.insert(name.into(), value.into())),
             (None, None) => {
                 environment.extend(submitter.get(rule).map(|it| (rule.clone(), it.clone())))

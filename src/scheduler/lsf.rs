@@ -364,11 +364,7 @@ fn read_submit_line(arguments: &[String], _: &Environment, folder: &Path) -> Sub
         .rest
         .first()
         .is_some_and(|it| !is_script(&within(&here, it)));
-    let is_sure = !is_command && SCRIPTS.syntax.doubt(&parsed.options).is_none();
-    let (source, text) = is_sure
-        .then(|| common::submitted_script(parsed.rest, folder))
-        .unzip();
-    let options = common::options(&SCRIPTS, text.flatten().as_deref(), arguments);
+    let (source, options) = common::script_and_options(&SCRIPTS, arguments, is_command, folder);
     let folder = within(
         &here,
         common::value(&options, "outdir")

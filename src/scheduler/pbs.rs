@@ -430,11 +430,7 @@ fn output_files(job: &BatchJob, attributes: &Attributes) -> Vec<String> {
 fn read_submit_line(arguments: &[String], _: &Environment, folder: &Path) -> SubmitLine {
     let parsed = SCRIPTS.syntax.parse(arguments);
     let is_command = parsed.options.iter().any(|it| it.name == "--");
-    let is_sure = !is_command && SCRIPTS.syntax.doubt(&parsed.options).is_none();
-    let (source, text) = is_sure
-        .then(|| common::submitted_script(parsed.rest, folder))
-        .unzip();
-    let options = common::options(&SCRIPTS, text.flatten().as_deref(), arguments);
+    let (source, options) = common::script_and_options(&SCRIPTS, arguments, is_command, folder);
     let files = ["o", "e"]
         .into_iter()
         .filter_map(|it| common::value(&options, it)?.rsplit(':').next());

@@ -121,11 +121,7 @@ pub(super) fn read_submit_line(
 ) -> SubmitLine {
     let parsed = SCRIPTS.syntax.parse(arguments);
     let is_command = common::value(&parsed.options, "b").is_some_and(|it| it.starts_with('y'));
-    let is_sure = !is_command && SCRIPTS.syntax.doubt(&parsed.options).is_none();
-    let (source, text) = is_sure
-        .then(|| common::submitted_script(parsed.rest, folder))
-        .unzip();
-    let options = common::options(&SCRIPTS, text.flatten().as_deref(), arguments);
+    let (source, options) = common::script_and_options(&SCRIPTS, arguments, is_command, folder);
     let folder = match common::last(&options, "wd cwd") {
         Some(option) => folder.join(option.values.concat()),
         None => environment.get("HOME").map_or(folder.into(), Into::into),
